@@ -1,0 +1,38 @@
+package main
+
+import (
+	"errors"
+
+	"github.com/spf13/pflag"
+
+	"github.com/nodetrail/nodetrail/internal/kube"
+)
+
+// format is the value of -o.
+type format string
+
+const (
+	formatTable format = "table"
+	formatJSON  format = "json"
+)
+
+func (f *format) register(flags *pflag.FlagSet) {
+	*f = formatTable
+	flags.VarP(f, "output", "o", "table for people, or json for JSON Lines")
+}
+
+func (f *format) String() string { return string(*f) }
+func (f *format) Type() string   { return "format" }
+
+func (f *format) Set(value string) error {
+	if format(value) != formatTable && format(value) != formatJSON {
+		return errors.New("use table or json")
+	}
+	*f = format(value)
+	return nil
+}
+
+func registerKube(flags *pflag.FlagSet, o *kube.Options) {
+	flags.StringVar(&o.Kubeconfig, "kubeconfig", "", "kubeconfig `FILE` (default: as for kubectl, or the pod's service account)")
+	flags.StringVar(&o.Context, "context", "", "kubeconfig context `NAME` (default: the current one)")
+}

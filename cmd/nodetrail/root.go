@@ -1,0 +1,80 @@
+package main
+
+import (
+	"errors"
+	"os"
+	"strings"
+
+	"github.com/spf13/cobra"
+	"github.com/spf13/pflag"
+)
+
+func newRoot() *cobra.Command {
+	root := &cobra.Command{
+		Use:   "nodetrail",
+		Short: "Record what happens to Kubernetes Nodes, and who manages them",
+		Long: `nodetrail records every meaningful change to every Kubernetes Node on NATS
+JetStream, decides who manages each node, and announces disruption-budget
+windows. It never changes a Node or a NodePool.
+
+Every flag can also be set in the environment: --metrics-addr is
+NODETRAIL_METRICS_ADDR.`,
+		SilenceErrors: true,
+		SilenceUsage:  true,
+		PersistentPreRunE: func(cmd *cobra.Command, _ []string) error {
+			if err := errors.Join(flagsFromEnv(cmd.Flags()), cmd.ValidateRequiredFlags(), cmd.ValidateFlagGroups()); err != nil {
+				return usageError{err}
+			}
+			return nil
+		},
+	}
+	root.SetFlagErrorFunc(func(_ *cobra.Command, err error) error { return usageError{err} })
+	root.AddCommand()
+	checkUsage(root)
+	return root
+}
+
+// checkUsage makes wrong arguments and unknown subcommands usage errors, all through the tree.
+func checkUsage(cmd *cobra.Command) {
+	if !cmd.Runnable() {
+		cmd.SuggestionsMinimumDistance = 2
+		cmd.Args = noSubcommand
+		cmd.RunE = func(cmd *cobra.Command, _ []string) error { return cmd.Help() }
+	}
+	check := cmd.Args
+	if check == nil {
+		check = cobra.NoArgs
+	}
+	cmd.Args = func(cmd *cobra.Command, args []string) error {
+		if err := check(cmd, args); err != nil {
+			return usageError{err}
+		}
+		return nil
+	}
+	for _, sub := range cmd.Commands() {
+		checkUsage(sub)
+	}
+}
+
+func noSubcommand(cmd *cobra.Command, args []string) error {
+	if len(args) == 0 {
+		return nil
+	}
+	if like := cmd.SuggestionsFor(args[0]); len(like) > 0 {
+		return usagef("unknown command %q; did you mean %q?", args[0], like[0])
+	}
+	return usagef("unknown command %q", args[0])
+}
+
+// flagsFromEnv gives each flag that the command line left out its NODETRAIL_ variable.
+func flagsFromEnv(flags *pflag.FlagSet) (err error) {
+	flags.VisitAll(func(flag *pflag.Flag) {
+		name := "NODETRAIL_" + strings.ToUpper(strings.ReplaceAll(flag.Name, "-", "_"))
+		if value := os.Getenv(name); value != "" && !flag.Changed && err == nil {
+			if setErr := flags.Set(flag.Name, value); setErr != nil {
+				err = usagef("%s: %w", name, setErr)
+			}
+		}
+	})
+	return err
+}

@@ -1,0 +1,47 @@
+package trim
+
+import (
+	"maps"
+	"slices"
+	"strings"
+
+	"github.com/nodetrail/nodetrail/schemas"
+)
+
+// alwaysIgnored are the annotations that no record holds.
+var alwaysIgnored = Ignore{
+	"kubectl.kubernetes.io/last-applied-configuration",
+}
+
+// Ignore lists annotations to leave out of records: each entry is a key, or a
+// prefix followed by "*".
+type Ignore []string
+
+// Match reports whether the annotation is to be left out.
+func (ig Ignore) Match(key string) bool {
+	return slices.ContainsFunc(ig, func(entry string) bool {
+		if prefix, ok := strings.CutSuffix(entry, "*"); ok {
+			return strings.HasPrefix(key, prefix)
+		}
+		return key == entry
+	})
+}
+
+// Apply returns n without the ignored annotations: n itself if it has none, else a copy.
+func (ig Ignore) Apply(n *schemas.Node) *schemas.Node {
+	if n == nil || len(ig) == 0 {
+		return n
+	}
+	out := n
+	for key := range n.Annotations {
+		if !ig.Match(key) {
+			continue
+		}
+		if out == n {
+			out = new(*n)
+			out.Annotations = maps.Clone(n.Annotations)
+		}
+		delete(out.Annotations, key)
+	}
+	return out
+}

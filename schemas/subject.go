@@ -1,0 +1,76 @@
+package schemas
+
+import (
+	"fmt"
+	"strings"
+)
+
+// The JetStream streams.
+const (
+	// StreamNodes holds node records.
+	StreamNodes = "NODETRAIL_NODES"
+	// StreamDecisions holds decisions.
+	StreamDecisions = "NODETRAIL"
+	// StreamState holds pool, window, rules and cluster records.
+	StreamState = "NODETRAIL_STATE"
+)
+
+// Stream names the stream that holds records of this type.
+func (t Type) Stream() string {
+	switch t {
+	case TypeNode:
+		return StreamNodes
+	case TypeDecision:
+		return StreamDecisions
+	default:
+		return StreamState
+	}
+}
+
+// Kind is the type without its prefix and version, such as "decision".
+func (t Type) Kind() string {
+	kind, _, _ := strings.Cut(strings.TrimPrefix(string(t), "nodetrail."), ".")
+	return kind
+}
+
+// Subject is the subject made of this type's prefix and the given names.
+func (t Type) Subject(names ...string) string {
+	var b strings.Builder
+	b.Grow(128)
+	b.WriteString("nodetrail.")
+	b.WriteString(t.Kind())
+	for _, name := range names {
+		b.WriteByte('.')
+		writeToken(&b, name)
+	}
+	return b.String()
+}
+
+// Under is the wildcard that matches every subject below t.Subject(names...).
+func (t Type) Under(names ...string) string {
+	return t.Subject(names...) + ".>"
+}
+
+// Token is name as one token of a subject. A dot becomes "_", and a byte that
+// no Kubernetes name holds becomes "%XX", so that no name is ever a wildcard.
+func Token(name string) string {
+	var b strings.Builder
+	writeToken(&b, name)
+	return b.String()
+}
+
+func writeToken(b *strings.Builder, name string) {
+	if name == "" {
+		b.WriteByte('%')
+	}
+	for i := range len(name) {
+		switch c := name[i]; {
+		case c == '.':
+			b.WriteByte('_')
+		case c == '-', c == '_', 'a' <= c && c <= 'z', 'A' <= c && c <= 'Z', '0' <= c && c <= '9':
+			b.WriteByte(c)
+		default:
+			b.WriteString(fmt.Sprintf("%%%02X", c)) //nolint:staticcheck // Fprintf would move every caller's builder to the heap.
+		}
+	}
+}

@@ -1,0 +1,75 @@
+package schemas
+
+import "time"
+
+// Transition says what happened to a pool's budgets.
+type Transition string
+
+// The transitions.
+const (
+	// Started is the start of one budget's window.
+	Started Transition = "started"
+	// Ended is the end of one budget's window.
+	Ended Transition = "ended"
+	// Changed means that the pool's budgets were first seen, edited or removed.
+	Changed Transition = "changed"
+	// Invalid takes the place of Changed when a budget is invalid, which allows 0 for the whole pool.
+	Invalid Transition = "invalid"
+)
+
+// InvalidReason says why a budget is invalid.
+type InvalidReason string
+
+// The reasons for which a budget is invalid.
+const (
+	UnknownTimeZone         InvalidReason = "UnknownTimeZone"
+	TimeZoneWithoutSchedule InvalidReason = "TimeZoneWithoutSchedule"
+	UnparseableSchedule     InvalidReason = "UnparseableSchedule"
+	InvalidBudget           InvalidReason = "InvalidBudget"
+)
+
+// Limits holds, for each disruption reason, the nodes values in force. None means unlimited.
+type Limits map[DisruptionReason][]string
+
+// Window is the data of a window record: one transition, and the pool's budgets after it.
+type Window struct {
+	// Cluster is the cluster's name.
+	Cluster string `json:"cluster"`
+	// Pool is the pool's name.
+	Pool string `json:"pool"`
+	// Source says where the budgets come from.
+	Source Source `json:"source"`
+	// Transition says what happened.
+	Transition Transition `json:"transition"`
+	// At is the scheduled instant, however late the record was written. It never decreases within a pool.
+	At time.Time `json:"at"`
+	// Budget is the index of the budget that started, ended or is invalid.
+	Budget *int `json:"budget,omitempty"`
+	// Reason says why the budget is invalid.
+	Reason InvalidReason `json:"reason,omitempty"`
+	// Message says the same for people, with the fix.
+	Message string `json:"message,omitempty"`
+	// Removed is set when the pool no longer exists.
+	Removed bool `json:"removed,omitempty"`
+	// Budgets are all of the pool's budgets.
+	Budgets []Budget `json:"budgets,omitempty"`
+	// Active lists the indexes of the budgets in force afterwards.
+	Active []int `json:"active,omitempty"`
+	// Limits holds, for each disruption reason, the nodes values in force afterwards. None means unlimited.
+	Limits Limits `json:"limits"`
+	// Blocked lists the disruption reasons at zero.
+	Blocked []DisruptionReason `json:"blocked,omitempty"`
+	// BlockedUntil is when the first of those is allowed again. It is left out if no end is in sight.
+	BlockedUntil time.Time `json:"blockedUntil,omitzero"`
+	// Next is the pool's next edge.
+	Next time.Time `json:"next,omitzero"`
+}
+
+// RecordType implements [Data].
+func (Window) RecordType() Type { return TypeWindow }
+
+// Subject implements [Data].
+func (w Window) Subject() string { return TypeWindow.Subject(w.Cluster, w.Pool) }
+
+// About implements [Data].
+func (w Window) About() (cluster, name string) { return w.Cluster, w.Pool }
