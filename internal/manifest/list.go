@@ -1,0 +1,108 @@
+package manifest
+
+import (
+	"bytes"
+	"cmp"
+	"slices"
+	"strings"
+
+	"github.com/go-json-experiment/json"
+	"github.com/go-json-experiment/json/jsontext"
+)
+
+// list gives the items of a list their kind. The API server leaves it out of
+// each item, and a tool that sorts keys then puts the list's kind last. Such
+// items are held until one has a Node's fields or the list ends.
+type list struct {
+	emit emitter
+	// known is set once apiVersion and kind, those of the items, are settled.
+	known            bool
+	apiVersion, kind string
+	held             []Object
+	heldSize         int
+	emitted          bool
+}
+
+func newList(h header, emit emitter) *list {
+	return &list{emit: emit, known: h.Kind != "", apiVersion: h.APIVersion, kind: strings.TrimSuffix(h.Kind, "List")}
+}
+
+func (l *list) add(o Object) error {
+	if !l.known && o.Kind == "" {
+		switch {
+		case hasNodeFields(o.JSON):
+			l.known, l.kind = true, "Node"
+		case l.heldSize > maxObject:
+			l.known = true
+		default:
+			l.held, l.heldSize = append(l.held, o), l.heldSize+len(o.JSON)
+			return nil
+		}
+	}
+	l.held = append(l.held, o)
+	return l.flush()
+}
+
+// end takes what the list said of itself after its items.
+func (l *list) end(h header) error {
+	l.apiVersion, l.kind = h.APIVersion, strings.TrimSuffix(h.Kind, "List")
+	return l.flush()
+}
+
+// endBare ends a list with nothing around it. If it holds only fragments, they are one object.
+func (l *list) endBare(at Place) error {
+	if l.emitted || len(l.held) == 0 || slices.ContainsFunc(l.held, hasMetadata) {
+		return l.flush()
+	}
+	fragments := make([][]byte, len(l.held))
+	for i, o := range l.held {
+		fragments[i] = o.JSON
+	}
+	return l.emit(Object{JSON: slices.Concat([]byte("["), bytes.Join(fragments, []byte(",")), []byte("]")), Place: at})
+}
+
+func (l *list) flush() error {
+	for _, o := range l.held {
+		if o.Kind == "" {
+			o.APIVersion, o.Kind = cmp.Or(o.APIVersion, l.apiVersion), l.kind
+		}
+		l.emitted = true
+		if err := l.emit(o); err != nil {
+			return err
+		}
+	}
+	l.held, l.heldSize = l.held[:0], 0
+	return nil
+}
+
+// present decodes to whether a member is there.
+type present bool
+
+func (p *present) UnmarshalJSONFrom(d *jsontext.Decoder) error {
+	*p = true
+	return d.SkipValue()
+}
+
+func hasMetadata(o Object) bool {
+	var shape struct {
+		Metadata present `json:"metadata"`
+	}
+	return json.Unmarshal(o.JSON, &shape, lenient) == nil && bool(shape.Metadata)
+}
+
+// hasNodeFields looks for a field that no other built-in kind has. Custom resources always come with their kind.
+func hasNodeFields(object jsontext.Value) bool {
+	var shape, none struct {
+		Spec struct {
+			ProviderID    present `json:"providerID"`
+			PodCIDR       present `json:"podCIDR"`
+			Taints        present `json:"taints"`
+			Unschedulable present `json:"unschedulable"`
+		} `json:"spec"`
+		Status struct {
+			NodeInfo    present `json:"nodeInfo"`
+			Allocatable present `json:"allocatable"`
+		} `json:"status"`
+	}
+	return json.Unmarshal(object, &shape, lenient) == nil && shape != none
+}

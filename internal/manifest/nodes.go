@@ -1,0 +1,159 @@
+package manifest
+
+import (
+	"cmp"
+	"errors"
+	"fmt"
+	"io"
+	"iter"
+	"reflect"
+	"regexp"
+	"strings"
+	"time"
+
+	"github.com/go-json-experiment/json"
+	"github.com/go-json-experiment/json/jsontext"
+	corev1 "k8s.io/api/core/v1"
+	"k8s.io/apimachinery/pkg/api/resource"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/util/validation"
+	"k8s.io/apimachinery/pkg/watch"
+)
+
+// ErrNoNodes means that an input holds objects, and none is a Node.
+var ErrNoNodes = errors.New("no Nodes")
+
+// NodeEvent is one state of a Node.
+type NodeEvent struct {
+	// Node lacks status.images and metadata.managedFields.
+	Node *corev1.Node
+	// Deleted is set for a DELETED watch event, whose Node is the last state.
+	Deleted bool
+	// Place is where the Node starts in its input.
+	Place Place
+}
+
+// Nodes yields the Nodes of r, and skips other kinds. An error is one broken
+// object, as for [Objects]. An empty list yields nothing; an input with only
+// other kinds ends with [ErrNoNodes].
+func Nodes(r io.Reader, name string) iter.Seq2[NodeEvent, error] {
+	return func(yield func(NodeEvent, error) bool) {
+		var other Object
+		silent := true
+		for o, err := range Objects(r, name) {
+			var event NodeEvent
+			switch {
+			case err != nil:
+			case o.IsNode():
+				event, err = o.NodeEvent()
+			case o.Kind == "":
+				err = fmt.Errorf("%s: the object has no kind; a Node has \"kind: Node\"", o.Place)
+			default:
+				other = o
+				continue
+			}
+			if silent = false; !yield(event, err) {
+				return
+			}
+		}
+		if silent && other.Kind != "" {
+			yield(NodeEvent{}, fmt.Errorf("%s: %w, only other kinds such as %s; save them with kubectl get nodes -o json",
+				name, ErrNoNodes, strings.TrimSpace(other.APIVersion+" "+other.Kind)))
+		}
+	}
+}
+
+// IsNode reports whether o is a core Node. Longhorn, Calico and OpenShift each have a kind of the same name.
+func (o Object) IsNode() bool {
+	return strings.EqualFold(o.Kind, "Node") && !strings.Contains(o.APIVersion, "/")
+}
+
+// NodeEvent decodes an object that [Object.IsNode]. Its error names the place.
+func (o Object) NodeEvent() (NodeEvent, error) {
+	node := new(corev1.Node)
+	if err := json.Unmarshal(o.JSON, node, nodeOptions); err != nil {
+		return NodeEvent{}, fmt.Errorf("%s: %s: %w", o.Place, o.describe(), ExplainJSON(err))
+	}
+	if node.Name == "" {
+		return NodeEvent{}, fmt.Errorf("%s: the Node has no metadata.name", o.Place)
+	}
+	if len(validation.IsDNS1123Subdomain(node.Name)) > 0 {
+		return NodeEvent{}, fmt.Errorf("%s: Kubernetes would refuse the Node name %q: a name has at most 253 lower-case letters, digits, '-' and '.', and each part starts and ends with a letter or digit",
+			o.Place, excerpt([]byte(node.Name)))
+	}
+	return NodeEvent{Node: node, Deleted: o.Event == watch.Deleted, Place: o.Place}, nil
+}
+
+// describe names a Node that does not decode, if its name does.
+func (o Object) describe() string {
+	var named struct {
+		Metadata struct {
+			Name string `json:"name"`
+		} `json:"metadata"`
+	}
+	_ = json.Unmarshal(o.JSON, &named, lenient)
+	return strings.TrimSpace("Node " + excerpt([]byte(named.Metadata.Name)))
+}
+
+var nodeOptions = json.JoinOptions(jsontext.AllowInvalidUTF8(true), json.WithUnmarshalers(json.JoinUnmarshalers(
+	json.UnmarshalFromFunc(skipValue[[]corev1.ContainerImage]),
+	json.UnmarshalFromFunc(skipValue[[]metav1.ManagedFieldsEntry]),
+	json.UnmarshalFunc(decodeTime),
+	json.UnmarshalFunc(decodeQuantity),
+)))
+
+func skipValue[T any](d *jsontext.Decoder, _ *T) error {
+	_, err := d.ReadValue()
+	return err
+}
+
+func decodeTime(value []byte, t *metav1.Time) (err error) {
+	if string(value) == "null" {
+		return nil
+	}
+	// YAML writers put a space where the T was.
+	if t.Time, err = time.Parse(time.RFC3339, strings.Replace(unquote(value), " ", "T", 1)); err != nil {
+		return fmt.Errorf("%s is not a time such as 2026-01-02T15:04:05Z", excerpt(value))
+	}
+	return nil
+}
+
+// longExponent is in quantities that take minutes to parse.
+var longExponent = regexp.MustCompile(`[eE][-+]?\d{4}`)
+
+func decodeQuantity(value []byte, q *resource.Quantity) error {
+	const longest = 64
+	if len(value) > longest || longExponent.Match(value) || q.UnmarshalJSON(value) != nil {
+		return fmt.Errorf("%s is not a quantity such as 8, 7910m or 32Gi", excerpt(value))
+	}
+	return nil
+}
+
+// ExplainJSON words an error from decoding an [Object] in terms of its fields, rather than of Go's types.
+func ExplainJSON(err error) error {
+	if syntax, ok := errors.AsType[*jsontext.SyntacticError](err); ok && errors.Is(err, jsontext.ErrDuplicateName) {
+		return fmt.Errorf("%s appears twice", fieldPath(syntax.JSONPointer))
+	}
+	semantic, ok := errors.AsType[*json.SemanticError](err)
+	if !ok || semantic.GoType == nil {
+		return err
+	}
+	field := fieldPath(semantic.JSONPointer)
+	if semantic.Err != nil {
+		return fmt.Errorf("%s: %w", field, semantic.Err)
+	}
+	found := map[jsontext.Kind]string{'t': "a boolean", 'f': "a boolean", '0': "a number", '"': "a string", '{': "a map", '[': "a list"}[semantic.JSONKind]
+	want := map[reflect.Kind]string{reflect.Bool: "true or false", reflect.String: "a string", reflect.Map: "a map", reflect.Struct: "a map", reflect.Slice: "a list"}[semantic.GoType.Kind()]
+	if want == "a string" && semantic.JSONKind != '{' && semantic.JSONKind != '[' {
+		found += ": put it in quotes"
+	}
+	return fmt.Errorf("%s must be %s, not %s", field, cmp.Or(want, "a number"), found)
+}
+
+func fieldPath(pointer jsontext.Pointer) string {
+	var path []string
+	for token := range pointer.Tokens() {
+		path = append(path, excerpt([]byte(token)))
+	}
+	return cmp.Or(strings.Join(path, "."), "the object")
+}
