@@ -1,0 +1,125 @@
+// Package classify decides who manages a node. A decision is a pure function of
+// a node record, the rules and the node's previous decision.
+package classify
+
+import (
+	"cmp"
+	"slices"
+	"strings"
+	"time"
+
+	"github.com/nodetrail/nodetrail/processor/providerid"
+	"github.com/nodetrail/nodetrail/schemas"
+)
+
+// Decide returns the decision about a node record whose time is at. It shares
+// the record's labels, addresses and changes.
+//
+// previous is the last decision for the node's name, or nil. It may lack its
+// labels, addresses and changes, and is ignored if it is a removal or has
+// another UID. A snapshot whose classification differs from it becomes an update.
+func (r *Rules) Decide(o *schemas.Observation, at time.Time, previous *schemas.Decision) schemas.Decision {
+	d := schemas.Decision{
+		Cluster:      o.Cluster,
+		Node:         o.Node,
+		Revision:     o.Revision,
+		Change:       o.Change,
+		Changes:      o.Changes,
+		Initial:      o.Initial,
+		Inferred:     o.Inferred,
+		RulesVersion: r.version,
+	}
+	n := o.Object
+	if n == nil {
+		d.Verdict, d.Reason = schemas.Ignored, schemas.ReasonUnreadableRecord
+		return d
+	}
+	if previous != nil && (previous.Change == schemas.Removed || previous.UID != n.UID) {
+		previous = nil
+	}
+
+	id := providerid.Parse(n.ProviderID)
+	describeMachine(&d, n, id)
+	r.classify(&d, n, id)
+	describeLife(&d, n, at, previous)
+	if previous != nil {
+		d.PreviousVerdict, d.PreviousState = previous.Verdict, previous.State
+		if d.Change == schemas.Snapshot {
+			if changes := reclassified(previous, &d); len(changes) > 0 {
+				d.Change, d.Changes = schemas.Updated, slices.Concat(d.Changes, changes)
+			}
+		}
+	}
+	return d
+}
+
+// Silent reports whether the node has opted out, which silences its log lines whatever its verdict.
+func Silent(n *schemas.Node) bool {
+	return n != nil && n.Annotations[schemas.OptOutAnnotation] == "false"
+}
+
+func (r *Rules) classify(d *schemas.Decision, n *schemas.Node, id providerid.ID) {
+	owner := ownerOf(n, id)
+	d.Pool = owner.pool
+	if rule := r.match(n, id.Provider); rule != nil {
+		d.Verdict, d.Reason, d.Rule = rule.Verdict, schemas.ReasonRule, rule.Name
+		d.Manager, d.Pool = rule.Manager, cmp.Or(rule.Pool, d.Pool)
+	} else {
+		d.Verdict, d.Reason = r.verdict(n, id, owner)
+	}
+	if d.Verdict == schemas.Managed {
+		d.Manager = cmp.Or(d.Manager, owner.manager)
+	}
+	d.Warnings = warnings(n, id, owner, d.Verdict)
+}
+
+// verdict is the built-in table. The first case that holds decides.
+func (r *Rules) verdict(n *schemas.Node, id providerid.ID, owner owner) (schemas.Verdict, schemas.Reason) {
+	switch owner.reason {
+	case schemas.ReasonVirtualNode, schemas.ReasonHybridNode, schemas.ReasonHyperPodNode:
+		return schemas.Ignored, owner.reason
+	case schemas.ReasonEKSAutoMode, schemas.ReasonKarpenter:
+		// Before the opt-out, which people put on these nodes to quiet Cluster Autoscaler.
+		return schemas.Managed, owner.reason
+	}
+	switch {
+	case Silent(n):
+		return schemas.Unmanaged, schemas.ReasonOptedOut
+	case id.Kind == providerid.Missing && slices.ContainsFunc(n.Taints, isUninitialized):
+		return schemas.Pending, schemas.ReasonAwaitingProviderID
+	case id.Kind == providerid.Missing:
+		return schemas.Ignored, schemas.ReasonNoProviderID
+	case id.Kind == providerid.Unrecognized:
+		return schemas.Ignored, schemas.ReasonUnrecognizedProviderID
+	case id.Kind == providerid.Malformed:
+		return schemas.Ignored, schemas.ReasonMalformedProviderID
+	case len(r.providers) > 0 && !slices.Contains(r.providers, id.Provider):
+		return schemas.Ignored, schemas.ReasonForeignProvider
+	case owner.reason == schemas.ReasonNodeGroup:
+		return schemas.Managed, schemas.ReasonNodeGroup
+	}
+	return schemas.Eligible, schemas.ReasonKnownProvider
+}
+
+// reclassified lists what new rules have changed, sorted by field as all changes are.
+func reclassified(before, after *schemas.Decision) (changes []schemas.FieldChange) {
+	compare := func(field, was, now string) {
+		if was != now {
+			changes = append(changes, schemas.FieldChange{Field: field, Before: optional(was), After: optional(now)})
+		}
+	}
+	compare("manager", before.Manager, after.Manager)
+	compare("pool", before.Pool, after.Pool)
+	compare("reason", string(before.Reason), string(after.Reason))
+	compare("rule", before.Rule, after.Rule)
+	compare("verdict", string(before.Verdict), string(after.Verdict))
+	compare("warnings", strings.Join(before.Warnings, " "), strings.Join(after.Warnings, " "))
+	return changes
+}
+
+func optional(s string) *string {
+	if s == "" {
+		return nil
+	}
+	return new(s)
+}
