@@ -1,9 +1,6 @@
 package schemas
 
-import (
-	"fmt"
-	"strings"
-)
+import "strings"
 
 // The JetStream streams.
 const (
@@ -13,6 +10,8 @@ const (
 	StreamDecisions = "NODETRAIL"
 	// StreamState holds pool, window, rules and cluster records.
 	StreamState = "NODETRAIL_STATE"
+	// StreamStatus holds what the roles last said about themselves. It holds no records.
+	StreamStatus = "NODETRAIL_STATUS"
 )
 
 // Stream names the stream that holds records of this type.
@@ -51,6 +50,12 @@ func (t Type) Under(names ...string) string {
 	return t.Subject(names...) + ".>"
 }
 
+// Names returns the tokens of a subject that follow its type's prefix.
+func Names(subject string) []string {
+	tokens := strings.Split(subject, ".")
+	return tokens[min(2, len(tokens)):]
+}
+
 // Token is name as one token of a subject. A dot becomes "_", and a byte that
 // no Kubernetes name holds becomes "%XX", so that no name is ever a wildcard.
 func Token(name string) string {
@@ -70,7 +75,8 @@ func writeToken(b *strings.Builder, name string) {
 		case c == '-', c == '_', 'a' <= c && c <= 'z', 'A' <= c && c <= 'Z', '0' <= c && c <= '9':
 			b.WriteByte(c)
 		default:
-			b.WriteString(fmt.Sprintf("%%%02X", c)) //nolint:staticcheck // Fprintf would move every caller's builder to the heap.
+			const hex = "0123456789ABCDEF"
+			b.Write([]byte{'%', hex[c>>4], hex[c&0xf]})
 		}
 	}
 }

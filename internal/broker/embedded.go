@@ -1,0 +1,194 @@
+package broker
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"net"
+	"os"
+	"path/filepath"
+	"runtime"
+	"strconv"
+	"time"
+
+	"github.com/gofrs/flock"
+	"github.com/nats-io/nats-server/v2/server"
+	"github.com/nats-io/nats.go"
+	"github.com/nats-io/nats.go/jetstream"
+	"go.uber.org/zap"
+)
+
+// DefaultListen is where an embedded server listens.
+const DefaultListen = "127.0.0.1:4222"
+
+// The files of a data directory, beside JetStream's own folder.
+const (
+	lockFile = "lock"
+	// urlFile holds the address of the server that has the lock, if it listens.
+	urlFile = "url"
+)
+
+// ErrLocked means that another process has the data directory open.
+var ErrLocked = errors.New("in use by another nodetrail")
+
+// EmbeddedOptions configure an embedded server.
+type EmbeddedOptions struct {
+	// Dir is the data directory. If it is empty, the store is temporary: it is not synced, and Close deletes it.
+	Dir string
+	// Listen is a loopback address, or empty to open no port.
+	Listen string
+	Log    *zap.Logger
+}
+
+// Embedded is a NATS server inside this process.
+type Embedded struct {
+	server    *server.Server
+	dir       string
+	temporary bool
+	lock      *flock.Flock
+}
+
+// DefaultDir is the user's data directory for nodetrail.
+func DefaultDir() (string, error) {
+	if base := os.Getenv("XDG_DATA_HOME"); filepath.IsAbs(base) {
+		return filepath.Join(base, "nodetrail"), nil
+	}
+	home, err := os.UserHomeDir()
+	if err != nil {
+		return "", fmt.Errorf("no data directory: pass --data DIR (%w)", err)
+	}
+	if runtime.GOOS == "darwin" {
+		return filepath.Join(home, "Library", "Application Support", "nodetrail"), nil
+	}
+	return filepath.Join(home, ".local", "share", "nodetrail"), nil
+}
+
+// ParseListen splits a listening address, and refuses any that is not loopback:
+// the embedded server has no authentication.
+func ParseListen(address string) (host string, port int, err error) {
+	host, digits, err := net.SplitHostPort(address)
+	number, portErr := strconv.ParseUint(digits, 10, 16)
+	if err != nil || portErr != nil {
+		return "", 0, fmt.Errorf("--listen %s is not an address like %s", address, DefaultListen)
+	}
+	if host == "" || host == "localhost" {
+		host = "127.0.0.1"
+	}
+	if !net.ParseIP(host).IsLoopback() {
+		return "", 0, fmt.Errorf("--listen %s is not a loopback address, and the embedded server has no authentication: to serve other hosts, run a NATS server and pass --nats", address)
+	}
+	if number == 0 {
+		return host, server.RANDOM_PORT, nil
+	}
+	return host, int(number), nil
+}
+
+// Embed locks the data directory and starts a server on it.
+func Embed(o EmbeddedOptions) (_ *Embedded, err error) {
+	e := &Embedded{dir: o.Dir, temporary: o.Dir == ""}
+	defer func() {
+		if err != nil {
+			e.Close()
+		}
+	}()
+	if err := e.openDir(); err != nil {
+		return nil, err
+	}
+	opts := &server.Options{
+		ServerName: "nodetrail",
+		JetStream:  true,
+		StoreDir:   e.dir,
+		SyncAlways: !e.temporary,
+		DontListen: o.Listen == "",
+		NoSigs:     true,
+	}
+	if o.Listen != "" {
+		if opts.Host, opts.Port, err = ParseListen(o.Listen); err != nil {
+			return nil, err
+		}
+	}
+	if e.server, err = server.NewServer(opts); err != nil {
+		return nil, fmt.Errorf("configure the embedded server: %w", err)
+	}
+	log := &serverLog{log: o.Log.Named("nats").Sugar(), fatal: make(chan string, 1)}
+	e.server.SetLogger(log, false, false)
+	e.server.Start()
+	select {
+	case reason := <-log.fatal:
+		return nil, fmt.Errorf("cannot start the embedded server: choose another --listen or --data, or pass --nats to use a running server (%s)", reason)
+	default:
+	}
+	if !e.server.ReadyForConnections(time.Minute) {
+		return nil, errors.New("the embedded server did not start; --log-level debug says more")
+	}
+	if err := os.WriteFile(filepath.Join(e.dir, urlFile), []byte(e.URL()), 0o600); err != nil {
+		return nil, err
+	}
+	return e, nil
+}
+
+func (e *Embedded) openDir() (err error) {
+	if e.temporary {
+		e.dir, err = os.MkdirTemp("", "nodetrail-")
+		return err
+	}
+	if err := os.MkdirAll(e.dir, 0o700); err != nil {
+		return fmt.Errorf("create the data directory: %w; choose another --data", err)
+	}
+	lock := flock.New(filepath.Join(e.dir, lockFile))
+	switch locked, err := lock.TryLock(); {
+	case err != nil:
+		return fmt.Errorf("lock the data directory: %w; choose another --data", err)
+	case !locked:
+		return fmt.Errorf("%s is %w: stop that one, or choose another --data", e.dir, ErrLocked)
+	}
+	e.lock = lock
+	return nil
+}
+
+// URL is the server's address, or empty if it does not listen.
+func (e *Embedded) URL() string {
+	if e.server.Addr() == nil {
+		return ""
+	}
+	return "nats://" + e.server.Addr().String()
+}
+
+// Connect returns a connection that does not leave the process.
+func (e *Embedded) Connect(ctx context.Context, name string) (jetstream.JetStream, error) {
+	return connect(ctx, "", name, nats.InProcessServer(e.server))
+}
+
+// Close stops the server and releases its directory.
+func (e *Embedded) Close() {
+	if e.server != nil {
+		e.server.Shutdown()
+		e.server.WaitForShutdown()
+	}
+	if e.temporary {
+		_ = os.RemoveAll(e.dir)
+	}
+	if e.lock != nil {
+		_ = os.Remove(filepath.Join(e.dir, urlFile))
+		_ = e.lock.Unlock()
+	}
+}
+
+// serverLog passes on the server's warnings and errors, and keeps a fatal one for [Embed] to return.
+type serverLog struct {
+	log   *zap.SugaredLogger
+	fatal chan string
+}
+
+func (l *serverLog) Noticef(format string, v ...any) { l.log.Debugf(format, v...) }
+func (l *serverLog) Debugf(format string, v ...any)  { l.log.Debugf(format, v...) }
+func (l *serverLog) Tracef(string, ...any)           {}
+func (l *serverLog) Warnf(format string, v ...any)   { l.log.Warnf(format, v...) }
+func (l *serverLog) Errorf(format string, v ...any)  { l.log.Errorf(format, v...) }
+
+func (l *serverLog) Fatalf(format string, v ...any) {
+	select {
+	case l.fatal <- fmt.Sprintf(format, v...):
+	default:
+	}
+}

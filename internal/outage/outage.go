@@ -1,0 +1,94 @@
+// Package outage turns the many failed attempts of one outage into a handful of log lines.
+package outage
+
+import (
+	"sync"
+	"sync/atomic"
+	"time"
+
+	"go.uber.org/zap"
+)
+
+const (
+	// settle is how long a service must go without a failure to count as back.
+	// It is longer than any retry interval, so that one kind of request
+	// succeeding while another fails is still a single outage.
+	settle = 4 * time.Second
+	// Reminders come after a minute, and then ever more rarely.
+	firstReminder = time.Minute
+	lastReminder  = time.Hour
+)
+
+// Log follows the health of one service. It is safe for concurrent use.
+type Log struct {
+	service string
+	log     *zap.Logger
+	failing atomic.Bool
+
+	mu       sync.Mutex
+	err      error
+	began    time.Time
+	lastFail time.Time
+	attempts int
+	logged   bool // This outage has had a line, so its end gets one.
+	nextLine time.Time
+	interval time.Duration
+}
+
+// New returns a Log whose lines name the service, such as "NATS".
+func New(service string, log *zap.Logger) *Log {
+	return &Log{service: service, log: log}
+}
+
+// Failed notes a failed attempt that will be retried.
+func (l *Log) Failed(err error) {
+	l.mu.Lock()
+	defer l.mu.Unlock()
+	now := time.Now()
+	if !l.failing.Swap(true) {
+		l.began, l.attempts, l.logged = now, 0, false
+		// A service that flaps keeps its long interval.
+		if now.Sub(l.lastFail) > firstReminder {
+			l.nextLine, l.interval = now, firstReminder
+		}
+	}
+	l.err, l.lastFail = err, now
+	l.attempts++
+	if now.Before(l.nextLine) {
+		return
+	}
+	if l.logged {
+		l.log.Warn(l.service+" is still failing", zap.Error(err), l.elapsed(now), zap.Int("attempts", l.attempts))
+	} else {
+		l.log.Warn(l.service+" is failing; retrying until it is back", zap.Error(err))
+	}
+	l.logged = true
+	l.nextLine, l.interval = now.Add(l.interval), min(4*l.interval, lastReminder)
+}
+
+// Succeeded notes an attempt that worked. It is cheap enough for every request.
+func (l *Log) Succeeded() {
+	if !l.failing.Load() {
+		return
+	}
+	l.mu.Lock()
+	defer l.mu.Unlock()
+	if time.Since(l.lastFail) < settle || !l.failing.Swap(false) {
+		return
+	}
+	l.err = nil
+	if l.logged {
+		l.log.Info(l.service+" is back", l.elapsed(l.lastFail), zap.Int("attempts", l.attempts))
+	}
+}
+
+// Err is the last failure of the current outage, or nil if there is none.
+func (l *Log) Err() error {
+	l.mu.Lock()
+	defer l.mu.Unlock()
+	return l.err
+}
+
+func (l *Log) elapsed(until time.Time) zap.Field {
+	return zap.Stringer("outage", until.Sub(l.began).Round(time.Second))
+}

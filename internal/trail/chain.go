@@ -1,0 +1,196 @@
+package trail
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"strconv"
+
+	"github.com/go-json-experiment/json"
+	"github.com/nats-io/nats.go"
+	"github.com/nats-io/nats.go/jetstream"
+
+	"github.com/nodetrail/nodetrail/schemas"
+)
+
+// The server's error codes that nats.go has no name for.
+const (
+	codeWriteInFlight   jetstream.ErrorCode = 10164
+	codeMessageTooLarge jetstream.ErrorCode = 10054
+)
+
+// Chain is the records of one node, pool or cluster, each appended on the
+// condition that the one before it is still the last. Any number of writers
+// may race: for each head, one wins.
+//
+// Its methods retry through outages, and give up only when their context ends.
+type Chain[D schemas.Data] struct {
+	trail   *Trail
+	stream  string
+	subject string
+}
+
+// ChainOf returns the chain of D's records for the given cluster and name.
+func ChainOf[D schemas.Data](t *Trail, names ...string) Chain[D] {
+	var data D
+	kind := data.RecordType()
+	subject := kind.Subject(names...)
+	if kind == schemas.TypeDecision {
+		// Replicas compare this as a string, so every writer must spell it alike.
+		subject += ".*"
+	}
+	return Chain[D]{trail: t, stream: kind.Stream(), subject: subject}
+}
+
+// Head is the end of a chain. The zero value is an empty chain.
+type Head[D schemas.Data] struct {
+	// Seq is the sequence of the last message, valid or not, which an append must name.
+	Seq uint64
+	// Last is the last valid record, or nil.
+	Last *Stored[D]
+}
+
+// Head reads the head from the stream's leader.
+func (c Chain[D]) Head(ctx context.Context) (Head[D], error) {
+	m, found, err := c.trail.get(ctx, c.stream, getRequest{LastFor: c.subject})
+	if !found {
+		return Head[D]{}, err
+	}
+	head := Head[D]{Seq: m.Seq}
+	if last, err := Decode[D](m); err == nil {
+		head.Last = last
+		return head, nil
+	}
+	// The server cannot step backwards along a subject, so walk it from the start.
+	for m, err := range c.trail.Read(ctx, Query{Stream: c.stream, Subjects: []string{c.subject}, UpTo: head.Seq}) {
+		if err != nil {
+			return Head[D]{}, err
+		}
+		if last, err := Decode[D](m); err == nil {
+			head.Last = last
+		}
+	}
+	return head, nil
+}
+
+// Guess reads the head from any replica, which is faster than [Chain.Head] and
+// may be stale or empty. It is good for an append, which a wrong guess only
+// fails, and for nothing else.
+func (c Chain[D]) Guess(ctx context.Context) Head[D] {
+	m, found := c.trail.getDirect(ctx, c.stream, c.subject)
+	if !found {
+		return Head[D]{}
+	}
+	last, err := Decode[D](m)
+	if err != nil {
+		return Head[D]{}
+	}
+	return Head[D]{Seq: m.Seq, Last: last}
+}
+
+// Next reads the chain's first message after a sequence, from the stream's leader.
+func (c Chain[D]) Next(ctx context.Context, after uint64) (m Message, found bool, err error) {
+	return c.trail.get(ctx, c.stream, getRequest{Seq: after + 1, NextFor: c.subject})
+}
+
+// Append stores record if head is still the chain's head, and returns the new
+// head. It fails with [ErrMoved] if another writer came first, or with [ErrTooLarge].
+func (c Chain[D]) Append(ctx context.Context, head Head[D], record *schemas.Record[D]) (Head[D], error) {
+	data, err := Encode(record)
+	if err != nil {
+		return head, fmt.Errorf("encode %s: %w", record.Type, err)
+	}
+	msg := &nats.Msg{Subject: record.Data.Subject(), Data: data, Header: nats.Header{
+		"Content-Type":                      {schemas.ContentType},
+		jetstream.ExpectedLastSubjSeqHeader: {strconv.FormatUint(head.Seq, 10)},
+	}}
+	if msg.Subject != c.subject {
+		msg.Header[jetstream.ExpectedLastSubjSeqSubjHeader] = []string{c.subject}
+	}
+	seq, err := c.publish(ctx, msg, head.Seq)
+	if err != nil {
+		return head, err
+	}
+	return Head[D]{Seq: seq, Last: &Stored[D]{Record: record, Seq: seq}}, nil
+}
+
+// publish sends msg until it is stored or the head has moved.
+func (c Chain[D]) publish(ctx context.Context, msg *nats.Msg, after uint64) (uint64, error) {
+	var pace pacer
+	unsure := false // An earlier attempt may have been stored.
+	for {
+		seq, err := c.trail.publish(ctx, msg)
+		var code jetstream.ErrorCode
+		if refusal, ok := errors.AsType[*jetstream.APIError](err); ok {
+			code = refusal.ErrorCode
+		}
+		switch {
+		case err == nil:
+			c.trail.opts.Observer.Succeeded()
+			return seq, nil
+		case errors.Is(err, nats.ErrMaxPayload), code == codeMessageTooLarge:
+			return 0, fmt.Errorf("%w: %d bytes", ErrTooLarge, len(msg.Data))
+		case code == jetstream.JSErrCodeStreamWrongLastSequence && unsure:
+			return c.recover(ctx, msg, after)
+		case code == jetstream.JSErrCodeStreamWrongLastSequence:
+			return 0, ErrMoved
+		case code == codeWriteInFlight: // The other write may yet fail.
+			err = pace.wait(ctx)
+		default:
+			unsure = true
+			err = c.trail.retry(ctx, &pace, fmt.Errorf("append to %s: %w", c.stream, err))
+		}
+		if err != nil {
+			return 0, err
+		}
+	}
+}
+
+// recover finds out whether it was our own earlier attempt that moved the head.
+func (c Chain[D]) recover(ctx context.Context, msg *nats.Msg, after uint64) (uint64, error) {
+	next, found, err := c.Next(ctx, after)
+	switch {
+	case err != nil:
+		return 0, err
+	case found && string(next.Data) == string(msg.Data):
+		return next.Seq, nil
+	default:
+		return 0, ErrMoved
+	}
+}
+
+func (t *Trail) publish(ctx context.Context, msg *nats.Msg) (uint64, error) {
+	reply, err := t.request(ctx, msg)
+	if err != nil {
+		return 0, err
+	}
+	var ack struct {
+		Error *jetstream.APIError `json:"error"`
+		Seq   uint64              `json:"seq"`
+	}
+	switch err := json.Unmarshal(reply.Data, &ack); {
+	case ack.Error != nil:
+		return 0, ack.Error
+	case err != nil, ack.Seq == 0:
+		return 0, jetstream.ErrInvalidJSAck
+	}
+	return ack.Seq, nil
+}
+
+// Update appends what next returns for the chain's head, starting over when
+// another writer comes first. If next returns no record, nothing is written.
+func (c Chain[D]) Update(ctx context.Context, next func(Head[D]) (*schemas.Record[D], error)) (Head[D], error) {
+	for {
+		head, err := c.Head(ctx)
+		if err != nil {
+			return head, err
+		}
+		record, err := next(head)
+		if record == nil || err != nil {
+			return head, err
+		}
+		if head, err = c.Append(ctx, head, record); !errors.Is(err, ErrMoved) {
+			return head, err
+		}
+	}
+}

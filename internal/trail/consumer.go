@@ -1,0 +1,134 @@
+package trail
+
+import (
+	"context"
+	"errors"
+	"time"
+
+	"github.com/nats-io/nats.go/jetstream"
+
+	"github.com/nodetrail/nodetrail/internal/task"
+)
+
+const (
+	// ackWait is how long the messages of a process that died wait for another.
+	ackWait = 10 * time.Second
+	// pullExpiry also sets how soon a lost consumer is noticed.
+	pullExpiry = 4 * time.Second
+)
+
+// Delivery is a message that a consumer handed out.
+type Delivery struct {
+	Message
+	msg  jetstream.Msg
+	meta *jetstream.MsgMetadata
+}
+
+func newDelivery(msg jetstream.Msg) (Delivery, error) {
+	meta, err := msg.Metadata()
+	if err != nil {
+		return Delivery{}, err
+	}
+	return Delivery{
+		Message: Message{Subject: msg.Subject(), Seq: meta.Sequence.Stream, StoredAt: meta.Timestamp, Data: msg.Data()},
+		msg:     msg,
+		meta:    meta,
+	}, nil
+}
+
+// Ack says that the message is dealt with. If that is lost, the message comes again.
+func (d Delivery) Ack() { _ = d.msg.Ack() }
+
+// Postpone gives the message back, to come again after delay.
+func (d Delivery) Postpone(delay time.Duration) { _ = d.msg.NakWithDelay(delay) }
+
+// pull passes a durable consumer's messages to receive. When stop ends, it asks
+// for no more, passes on those already on their way, and returns nil.
+func pull(ctx, stop context.Context, consumer jetstream.Consumer, receive func(Delivery) error, opts ...jetstream.PullMessagesOpt) error {
+	operation := "consume " + consumer.CachedInfo().Stream
+	messages, err := consumer.Messages(append(opts, jetstream.PullExpiry(pullExpiry))...)
+	if err != nil {
+		return interrupted(operation, err)
+	}
+	defer messages.Stop()
+	defer context.AfterFunc(stop, messages.Drain)()
+	for {
+		msg, err := messages.Next(jetstream.NextContext(ctx))
+		switch {
+		case ctx.Err() != nil:
+			return context.Cause(ctx)
+		case errors.Is(err, jetstream.ErrMsgIteratorClosed) && stop.Err() != nil:
+			return nil
+		case err != nil:
+			return interrupted(operation, err)
+		}
+		delivery, err := newDelivery(msg)
+		if err != nil {
+			continue // Not from the server: someone published to our inbox.
+		}
+		if err := receive(delivery); err != nil {
+			return err
+		}
+	}
+}
+
+func consumerInfo(ctx context.Context, consumer jetstream.Consumer) (*jetstream.ConsumerInfo, error) {
+	ctx, cancel := context.WithTimeout(ctx, requestTimeout)
+	defer cancel()
+	info, err := consumer.Info(ctx)
+	if err != nil {
+		return nil, interrupted("look up a consumer", err)
+	}
+	return info, nil
+}
+
+// Consumer returns the state of a durable consumer.
+func (t *Trail) Consumer(ctx context.Context, stream, name string) (*jetstream.ConsumerInfo, error) {
+	consumer, err := t.durable(ctx, stream, name, nil)
+	if err != nil {
+		return nil, err
+	}
+	return consumer.CachedInfo(), nil
+}
+
+// durable looks up a consumer, and if it is missing creates it from config, unless that is nil.
+func (t *Trail) durable(ctx context.Context, stream, name string, config func() (jetstream.ConsumerConfig, error)) (jetstream.Consumer, error) {
+	ctx, cancel := context.WithTimeout(ctx, requestTimeout)
+	defer cancel()
+	consumer, err := t.js.Consumer(ctx, stream, name)
+	if errors.Is(err, jetstream.ErrConsumerNotFound) && config != nil {
+		var c jetstream.ConsumerConfig
+		if c, err = config(); err != nil {
+			return nil, err
+		}
+		c.Durable = name
+		if consumer, err = t.js.CreateConsumer(ctx, stream, c); errors.Is(err, jetstream.ErrConsumerExists) {
+			consumer, err = t.js.Consumer(ctx, stream, name)
+		}
+	}
+	if err != nil {
+		return nil, interrupted("open consumer "+name, err)
+	}
+	return consumer, nil
+}
+
+// Lag counts the messages that a consumer has not had acknowledged.
+func Lag(info *jetstream.ConsumerInfo) uint64 { return info.NumPending + uint64(info.NumAckPending) }
+
+// Await blocks until a durable consumer has acknowledged all that is now stored for it.
+func (t *Trail) Await(ctx context.Context, stream, name string) error {
+	var last uint64
+	for pause := time.Millisecond; ; pause = min(2*pause, 25*time.Millisecond) {
+		if last == 0 {
+			if info, err := t.Stream(ctx, stream); err == nil {
+				last = info.State.LastSeq
+			}
+		}
+		if info, err := t.Consumer(ctx, stream, name); err == nil && (Lag(info) == 0 || (last > 0 && info.AckFloor.Stream >= last)) {
+			return nil
+		}
+		if err := task.Sleep(ctx, pause); err != nil {
+			return err
+		}
+	}
+}

@@ -1,0 +1,92 @@
+package trail
+
+import (
+	"context"
+	"strconv"
+	"time"
+
+	"github.com/go-json-experiment/json"
+	"github.com/nats-io/nats.go"
+
+	"github.com/nodetrail/nodetrail/schemas"
+)
+
+// StatusSubjects are the subjects of the status stream, which keeps the last message of each.
+// They are outside "nodetrail.>", so that a subscriber to that sees only records.
+const StatusSubjects = statusPrefix + ">"
+
+const statusPrefix = "nodetrail-status."
+
+// Status is a statement that replaces the last one of its kind and key.
+type Status interface {
+	// StatusKey returns the kind, which is the same for all values of a type, and the key.
+	StatusKey() (kind string, key []string)
+}
+
+// Span is a time during which ingest saw every change in a cluster.
+type Span struct {
+	Cluster string    `json:"cluster"`
+	From    time.Time `json:"from"`
+	// Until is extended every few seconds while ingest is watching.
+	Until time.Time `json:"until"`
+}
+
+// StatusKey implements [Status].
+func (s Span) StatusKey() (string, []string) {
+	return "span", []string{s.Cluster, strconv.FormatInt(s.From.UnixNano(), 10)}
+}
+
+// Presence is what one role of one process last said about itself.
+type Presence struct {
+	Role     string    `json:"role"`
+	Instance string    `json:"instance"`
+	Version  string    `json:"version"`
+	Cluster  string    `json:"cluster,omitempty"`
+	At       time.Time `json:"at"`
+	// Problem says why the role is not ready.
+	Problem string `json:"problem,omitempty"`
+	// Standby is set on an ingest that waits for the Lease.
+	Standby bool `json:"standby,omitempty"`
+	// Stopped is set when the role has shut down in good order.
+	Stopped bool `json:"stopped,omitempty"`
+}
+
+// StatusKey implements [Status].
+func (p Presence) StatusKey() (string, []string) { return "role", []string{p.Role, p.Instance} }
+
+// Put stores a status. It tries once: the next one is never far off.
+func (t *Trail) Put(ctx context.Context, status Status) error {
+	kind, key := status.StatusKey()
+	msg := &nats.Msg{Subject: statusPrefix + kind}
+	for _, name := range key {
+		msg.Subject += "." + schemas.Token(name)
+	}
+	var err error
+	if msg.Data, err = json.Marshal(status, encoding); err != nil {
+		return err
+	}
+	_, err = t.publish(ctx, msg)
+	return err
+}
+
+// Statuses reads the stored statuses of one type, least recently written first.
+func Statuses[S Status](ctx context.Context, t *Trail) ([]S, error) {
+	var zero S
+	kind, _ := zero.StatusKey()
+	var all []S
+	position := map[string]int{}
+	for m, err := range t.Read(ctx, Query{Stream: schemas.StreamStatus, Subjects: []string{statusPrefix + kind + ".>"}}) {
+		if err != nil {
+			return nil, err
+		}
+		var status S
+		if err := json.Unmarshal(m.Data, &status); err != nil {
+			t.Skip(m, err)
+		} else if i, replaced := position[m.Subject]; replaced {
+			all[i] = status
+		} else {
+			position[m.Subject], all = len(all), append(all, status)
+		}
+	}
+	return all, nil
+}

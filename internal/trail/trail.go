@@ -1,0 +1,127 @@
+// Package trail reads and writes nodetrail's records on JetStream.
+//
+// Everything is written through a [Chain]. A role runs under [Trail.Supervise],
+// which starts it afresh whenever what it remembers about the streams may have
+// stopped being true.
+package trail
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"time"
+
+	"github.com/cenkalti/backoff/v5"
+	"github.com/nats-io/nats.go"
+	"github.com/nats-io/nats.go/jetstream"
+
+	"github.com/nodetrail/nodetrail/internal/task"
+)
+
+// requestTimeout is how long one request may take before it is tried again.
+const requestTimeout = 5 * time.Second
+
+var (
+	// ErrMoved means that an append was refused because the chain's head is not the expected one.
+	ErrMoved = errors.New("the chain's head has moved")
+	// ErrTooLarge means that the server will never accept a record of this size.
+	ErrTooLarge = errors.New("the record is larger than the server allows")
+	// ErrForeign means that a message on one of our subjects is not a valid record.
+	ErrForeign = errors.New("not a nodetrail record")
+	// ErrLaterVersion means that a record is of a version that this build cannot read.
+	ErrLaterVersion = errors.New("a record of a later version")
+	// ErrInterrupted means that a connection, stream or consumer was lost. The
+	// operation can be started again, but sequences may have been reused.
+	ErrInterrupted = errors.New("interrupted")
+)
+
+// Observer is told how requests fare.
+type Observer interface {
+	// Failed reports a failure that will be retried.
+	Failed(err error)
+	// Succeeded reports a request that worked.
+	Succeeded()
+}
+
+// Options are a [Trail]'s optional parts.
+type Options struct {
+	// Prepare creates any missing streams. It is called before each supervised session.
+	Prepare func(context.Context) error
+	// Observer is told about outages.
+	Observer Observer
+	// Foreign is told about each message that is skipped because it is not a record.
+	Foreign func(Message, error)
+}
+
+// Trail is nodetrail's streams, seen through one connection.
+type Trail struct {
+	conn *nats.Conn
+	js   jetstream.JetStream
+	opts Options
+}
+
+// New returns a Trail on the caller's JetStream context, whose connection the caller still owns.
+func New(js jetstream.JetStream, opts Options) *Trail {
+	if opts.Prepare == nil {
+		opts.Prepare = func(context.Context) error { return nil }
+	}
+	if opts.Observer == nil {
+		opts.Observer = unobserved{}
+	}
+	if opts.Foreign == nil {
+		opts.Foreign = func(Message, error) {}
+	}
+	return &Trail{conn: js.Conn(), js: js, opts: opts}
+}
+
+type unobserved struct{}
+
+func (unobserved) Failed(error) {}
+func (unobserved) Succeeded()   {}
+
+// Stream returns a stream's configuration and state, as its leader has them.
+func (t *Trail) Stream(ctx context.Context, name string) (*jetstream.StreamInfo, error) {
+	ctx, cancel := context.WithTimeout(ctx, requestTimeout)
+	defer cancel()
+	stream, err := t.js.Stream(ctx, name)
+	if err != nil {
+		return nil, interrupted("look up stream "+name, err)
+	}
+	return stream.CachedInfo(), nil
+}
+
+func interrupted(operation string, err error) error {
+	return interruption{fmt.Errorf("%s: %w", operation, err)}
+}
+
+// interruption matches ErrInterrupted without adding to the message.
+type interruption struct{ error }
+
+func (interruption) Is(target error) bool { return target == ErrInterrupted }
+func (i interruption) Unwrap() error      { return i.error }
+
+// pacer spaces out the attempts of one operation. The zero value is ready.
+type pacer struct{ backoff *backoff.ExponentialBackOff }
+
+func (p *pacer) wait(ctx context.Context) error {
+	if p.backoff == nil {
+		p.backoff = backoff.NewExponentialBackOff()
+		p.backoff.InitialInterval, p.backoff.Multiplier, p.backoff.MaxInterval = 5*time.Millisecond, 2, 2*time.Second
+	}
+	return task.Sleep(ctx, p.backoff.NextBackOff())
+}
+
+// retry reports a failed attempt and waits for the next. It fails only when ctx ends.
+func (t *Trail) retry(ctx context.Context, p *pacer, err error) error {
+	if ctx.Err() != nil {
+		return context.Cause(ctx)
+	}
+	t.opts.Observer.Failed(err)
+	return p.wait(ctx)
+}
+
+func (t *Trail) request(ctx context.Context, msg *nats.Msg) (*nats.Msg, error) {
+	ctx, cancel := context.WithTimeout(ctx, requestTimeout)
+	defer cancel()
+	return t.conn.RequestMsgWithContext(ctx, msg)
+}
