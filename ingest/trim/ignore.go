@@ -13,6 +13,9 @@ var alwaysIgnored = Ignore{
 	"kubectl.kubernetes.io/last-applied-configuration",
 }
 
+// DefaultIgnore returns the annotations that [Node] leaves out, whatever the configuration.
+func DefaultIgnore() Ignore { return slices.Clone(alwaysIgnored) }
+
 // Ignore lists annotations to leave out of records: each entry is a key, or a
 // prefix followed by "*".
 type Ignore []string

@@ -1,0 +1,36 @@
+package main
+
+import (
+	"strings"
+
+	"github.com/spf13/pflag"
+
+	"github.com/nodetrail/nodetrail/internal/config"
+)
+
+// ruleFlags are --config and --providers.
+type ruleFlags struct {
+	// path is the configuration file, or empty.
+	path      string
+	providers []string
+}
+
+func (f *ruleFlags) register(flags *pflag.FlagSet) {
+	flags.StringVar(&f.path, "config", "", "configuration `FILE`, in YAML or JSON")
+	flags.StringSliceVar(&f.providers, "providers", nil, "ignore nodes of any provider outside this `LIST`, such as aws,gce (default: the file's, or all)")
+}
+
+// load reads the file anew at each call. --providers takes the place of the file's providers.
+func (f *ruleFlags) load() (c config.Config, err error) {
+	if f.path != "" {
+		if c, err = config.Load(f.path); err != nil {
+			return config.Config{}, err
+		}
+	}
+	if names := strings.Fields(strings.Join(f.providers, " ")); len(names) > 0 {
+		if err := c.SetProviders(names); err != nil {
+			return config.Config{}, usagef("--providers: %w", err)
+		}
+	}
+	return c, nil
+}

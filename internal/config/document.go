@@ -1,0 +1,149 @@
+package config
+
+import (
+	"bytes"
+	"errors"
+	"fmt"
+	"io"
+	"reflect"
+	"slices"
+	"strconv"
+	"strings"
+
+	"github.com/go-json-experiment/json"
+	yamlv3 "go.yaml.in/yaml/v3"
+	"golang.org/x/text/encoding/unicode"
+	"golang.org/x/text/transform"
+	"sigs.k8s.io/yaml"
+
+	"github.com/nodetrail/nodetrail/internal/manifest"
+)
+
+// document is a file's text, and the tree that says on which line each field is.
+type document struct {
+	text []byte
+	root *yamlv3.Node
+}
+
+func parseDocument(data []byte) (doc document, err error) {
+	if len(data) > maxSize {
+		return doc, errTooLarge
+	}
+	text, _, err := transform.Bytes(unicode.BOMOverride(unicode.UTF8.NewDecoder()), data)
+	if err != nil {
+		return doc, err
+	}
+	for decoder := yamlv3.NewDecoder(bytes.NewReader(text)); ; {
+		var next yamlv3.Node
+		switch err := decoder.Decode(&next); {
+		case errors.Is(err, io.EOF):
+			return doc, nil
+		case err != nil:
+			return doc, manifest.ExplainYAML(err, text, 1)
+		case next.Content[0].Tag == "!!null":
+			if doc.root == nil {
+				return doc, firstDocumentOnly(decoder)
+			}
+		case doc.root != nil:
+			return doc, secondDocument(next.Line)
+		default:
+			doc = document{text: text, root: next.Content[0]}
+		}
+	}
+}
+
+// firstDocumentOnly checks that nothing follows an empty document.
+func firstDocumentOnly(decoder *yamlv3.Decoder) error {
+	for {
+		var next yamlv3.Node
+		if err := decoder.Decode(&next); errors.Is(err, io.EOF) {
+			return nil
+		} else if err != nil || next.Content[0].Tag != "!!null" {
+			return secondDocument(next.Line)
+		}
+	}
+}
+
+func secondDocument(line int) error {
+	return fmt.Errorf(`a second YAML document starts near line %d; remove the "---" so that there is only one`, line)
+}
+
+// decode reads the document as Kubernetes reads YAML, and refuses unknown fields.
+func (d document) decode(c *Config) error {
+	if d.root == nil {
+		return nil
+	}
+	if d.root.Kind != yamlv3.MappingNode {
+		return fmt.Errorf("the configuration must be a map with the keys %s", strings.Join(fieldNames(reflect.TypeOf(*c)), ", "))
+	}
+	converted, err := yaml.YAMLToJSONStrict(d.text)
+	if err != nil {
+		return manifest.ExplainYAML(err, d.text, 1)
+	}
+	if len(converted) > 2*maxSize { // Aliases expand.
+		return errTooLarge
+	}
+	err = json.Unmarshal(converted, c, json.RejectUnknownMembers(true), json.WithUnmarshalers(json.UnmarshalFromFunc(decodeRule)))
+	semantic, ok := errors.AsType[*json.SemanticError](err)
+	if !ok {
+		return err
+	}
+	path := slices.Collect(semantic.JSONPointer.Tokens())
+	if errors.Is(err, json.ErrUnknownName) {
+		return fieldError{path, unknownField(semantic.JSONPointer.LastToken(), semantic.GoType)}
+	}
+	return fieldError{path, manifest.ExplainJSON(err)}
+}
+
+func unknownField(name string, in reflect.Type) error {
+	if in == reflect.TypeFor[Config]() && (name == "apiVersion" || name == "kind") {
+		return errors.New("this is a Kubernetes object, not nodetrail's configuration; NodePools go in --budgets, and a ConfigMap is mounted as a file")
+	}
+	return unknown("field", name, fieldNames(in))
+}
+
+func fieldNames(t reflect.Type) (names []string) {
+	for _, field := range reflect.VisibleFields(t) {
+		if name, _, _ := strings.Cut(field.Tag.Get("json"), ","); name != "" && name != "-" {
+			names = append(names, name)
+		}
+	}
+	return names
+}
+
+// line is that of the field at path, or of the nearest one around it.
+func (d document) line(path []string) int {
+	node, line := d.root, d.root.Line
+	for _, step := range path {
+		i, err := strconv.Atoi(step)
+		if node.Kind == yamlv3.SequenceNode && err == nil && i >= 0 && i < len(node.Content) {
+			node, line = node.Content[i], node.Content[i].Line
+			continue
+		}
+		for i = 0; i < len(node.Content) && node.Content[i].Value != step; {
+			i += 2
+		}
+		if node.Kind != yamlv3.MappingNode || i >= len(node.Content) {
+			break
+		}
+		node, line = node.Content[i+1], node.Content[i].Line
+	}
+	return line
+}
+
+// fieldError is a fault with the path to its field, from which [Parse] finds the line.
+type fieldError struct {
+	path []string
+	error
+}
+
+func (e fieldError) Unwrap() error { return e.error }
+
+// at places err, which may be nil, under one more key or index.
+func at[Step string | int](step Step, err error) error {
+	if err == nil {
+		return nil
+	}
+	inner, _ := errors.AsType[fieldError](err)
+	return fieldError{append([]string{fmt.Sprint(step)}, inner.path...), err}
+}
