@@ -127,6 +127,18 @@ type Decision struct {
 	PreviousState State `json:"previousState,omitempty"`
 	// DisruptionBeganAt is when the node became disrupting.
 	DisruptionBeganAt time.Time `json:"disruptionBeganAt,omitzero"`
+	// RemovedAt is set on an amendment: it is the time of the removal that is amended.
+	RemovedAt time.Time `json:"removedAt,omitzero"`
+	// NodeClaim is the name of the node's Karpenter NodeClaim.
+	NodeClaim string `json:"nodeClaim,omitempty"`
+	// NodeClaimState is how far that NodeClaim is on its way out. It is left out if ingest has not seen it.
+	NodeClaimState NodeClaimState `json:"nodeClaimState,omitempty"`
+	// Cause says why the node left. Every removal has one, and a disrupting node has one as soon as it is known.
+	Cause Cause `json:"cause,omitempty"`
+	// CauseBasis says whether the cause was stated or inferred. An unknown cause has none.
+	CauseBasis Basis `json:"causeBasis,omitempty"`
+	// Evidence gives the facts behind the cause, each a sentence for people.
+	Evidence []string `json:"evidence,omitempty"`
 }
 
 // RecordType implements [Data].

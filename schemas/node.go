@@ -12,6 +12,9 @@ const (
 	Removed Change = "removed"
 	// Snapshot repeats a node that has not changed.
 	Snapshot Change = "snapshot"
+	// Amended repeats a removal, with evidence that came after it. It is about the
+	// node with its UID, even if a newer node has the name by now.
+	Amended Change = "amended"
 )
 
 // Observation is the data of a node record: a Node as ingest saw it, and what had changed.
@@ -34,6 +37,10 @@ type Observation struct {
 	RulesVersion string `json:"rulesVersion"`
 	// Object is the trimmed Node. A removal carries its last state.
 	Object *Node `json:"object"`
+	// Evidence is all that is known about the node from its NodeClaim and from Events.
+	Evidence *Evidence `json:"evidence,omitempty"`
+	// Removal is set on an amendment: it is the removal that is amended.
+	Removal *Removal `json:"removal,omitempty"`
 }
 
 // RecordType implements [Data].
@@ -45,6 +52,14 @@ func (o Observation) Subject() string { return TypeNode.Subject(o.Cluster, o.Nod
 // About implements [Data].
 func (o Observation) About() (cluster, name string) { return o.Cluster, o.Node }
 
+// Removal is what an amendment needs to know of the removal that it amends.
+type Removal struct {
+	// At is when ingest observed the removal.
+	At time.Time `json:"at"`
+	// DisruptionBeganAt is when ingest saw the node become disrupting, if it did.
+	DisruptionBeganAt time.Time `json:"disruptionBeganAt,omitzero"`
+}
+
 // FieldChange is one field that differs between two states of a node.
 type FieldChange struct {
 	// Field names it, such as "providerID", "labels.team" or "conditions.Ready".
@@ -53,6 +68,8 @@ type FieldChange struct {
 	Before *string `json:"before,omitempty"`
 	// After is the new value, left out if the field is now absent.
 	After *string `json:"after,omitempty"`
+	// FieldManager is the program that set a taint, a label or the cordon. It is left out unless that is certain.
+	FieldManager string `json:"fieldManager,omitempty"`
 }
 
 // Node is a Kubernetes Node without the parts that churn: heartbeats, images, volumes and managed fields.
