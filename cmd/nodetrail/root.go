@@ -29,7 +29,9 @@ NODETRAIL_METRICS_ADDR.`,
 		},
 	}
 	root.SetFlagErrorFunc(func(_ *cobra.Command, err error) error { return usageError{err} })
-	root.AddCommand()
+	root.AddCommand(
+		newClassify(),
+	)
 	checkUsage(root)
 	return root
 }

@@ -27,6 +27,8 @@ var ErrNoNodes = errors.New("no Nodes")
 type NodeEvent struct {
 	// Node lacks status.images and metadata.managedFields.
 	Node *corev1.Node
+	// Event is Added, Modified or Deleted, and empty outside a watch event.
+	Event watch.EventType
 	// Deleted is set for a DELETED watch event, whose Node is the last state.
 	Deleted bool
 	// Place is where the Node starts in its input.
@@ -81,7 +83,7 @@ func (o Object) NodeEvent() (NodeEvent, error) {
 		return NodeEvent{}, fmt.Errorf("%s: Kubernetes would refuse the Node name %q: a name has at most 253 lower-case letters, digits, '-' and '.', and each part starts and ends with a letter or digit",
 			o.Place, excerpt([]byte(node.Name)))
 	}
-	return NodeEvent{Node: node, Deleted: o.Event == watch.Deleted, Place: o.Place}, nil
+	return NodeEvent{Node: node, Event: o.Event, Deleted: o.Event == watch.Deleted, Place: o.Place}, nil
 }
 
 // describe names a Node that does not decode, if its name does.

@@ -1,0 +1,106 @@
+package main
+
+import (
+	"errors"
+	"fmt"
+	"io/fs"
+	"os"
+
+	"github.com/spf13/cobra"
+
+	"github.com/nodetrail/nodetrail/internal/kube"
+	"github.com/nodetrail/nodetrail/internal/render"
+	"github.com/nodetrail/nodetrail/internal/survey"
+	"github.com/nodetrail/nodetrail/processor/classify"
+)
+
+type classifyCommand struct {
+	rules   ruleFlags
+	cluster kube.Options
+	output  format
+}
+
+func newClassify() *cobra.Command {
+	var c classifyCommand
+	cmd := &cobra.Command{
+		Use:   "classify [FILE...]",
+		Short: "Say who manages each node",
+		Long: `Say who manages each node of the current cluster, or of files saved with
+kubectl get nodes -o json or -o yaml. The file "-" is standard input. It needs
+no NATS, and installs nothing.
+
+The verdicts:
+  managed    a named controller owns the node's life
+  eligible   an autoscaler may act on it, and the Node does not say which
+  unmanaged  it has opted out of autoscaling
+  pending    its provider ID is still to come
+  ignored    it is of no kind that an autoscaler can act on
+
+A broken object is reported with its place, the others are still classified,
+and the exit status is 1.`,
+		Example: `  nodetrail classify
+  nodetrail classify nodes.json --config rules.yaml
+  kubectl get nodes -l team=web -o json | nodetrail classify - -o json`,
+		Args: cobra.ArbitraryArgs,
+		RunE: c.run,
+	}
+	c.rules.register(cmd.Flags())
+	registerKube(cmd.Flags(), &c.cluster)
+	c.output.register(cmd.Flags())
+	return cmd
+}
+
+func (c *classifyCommand) run(cmd *cobra.Command, paths []string) error {
+	config, err := c.rules.load()
+	if err != nil {
+		return err
+	}
+	rules, err := classify.Compile(config.RuleSet())
+	if err != nil {
+		return err
+	}
+	source, err := c.source(cmd, paths)
+	if err != nil {
+		return err
+	}
+	var (
+		table  survey.Table
+		failed error
+	)
+	for decision, err := range survey.Decisions(cmd.Context(), source, rules) {
+		switch {
+		case err != nil:
+			report(cmd, err)
+			failed = errReported
+		case c.output == formatTable:
+			table.Add(decision)
+		default:
+			if err := render.JSON(cmd.OutOrStdout(), decision); err != nil {
+				return err
+			}
+		}
+	}
+	if c.output == formatTable && (failed == nil || table.Len() > 0) {
+		if err := table.Write(cmd.OutOrStdout()); err != nil {
+			return err
+		}
+	}
+	return failed
+}
+
+func (c *classifyCommand) source(cmd *cobra.Command, paths []string) (survey.Source, error) {
+	if len(paths) > 0 {
+		return survey.Files(paths, cmd.InOrStdin()), nil
+	}
+	client, err := kube.New(c.cluster)
+	if errors.Is(err, kube.ErrNoKubeconfig) {
+		return nil, fmt.Errorf(`%w; or name a file of Nodes, or "-" for standard input`, err)
+	}
+	if err != nil {
+		return nil, err
+	}
+	if stdin, err := os.Stdin.Stat(); err == nil && stdin.Mode()&fs.ModeCharDevice == 0 && c.cluster == (kube.Options{}) {
+		cmd.PrintErrln(`nodetrail: reading the current cluster; to read standard input, name the file "-"`)
+	}
+	return survey.Cluster(cmd.Context(), client), nil
+}
