@@ -9,7 +9,7 @@ type Cluster struct {
 	// UID is the UID of the cluster's kube-system namespace.
 	UID string `json:"uid,omitempty"`
 	// Synced is set once the cluster's first sync is stored.
-	Synced bool `json:"synced,omitempty"`
+	Synced bool `json:"synced,omitzero"`
 }
 
 // RecordType implements [Data].

@@ -70,16 +70,16 @@ type Decision struct {
 	// CreatedAt is when the Node was created.
 	CreatedAt time.Time `json:"createdAt,omitzero"`
 	// Revision counts the records of this node name, from 1. It restarts once they have all expired.
-	Revision uint64 `json:"revision,omitempty"`
+	Revision uint64 `json:"revision,omitzero"`
 
 	// Change says what happened. A removal carries the node's last state.
 	Change Change `json:"change,omitempty"`
 	// Changes lists the fields that differ from the previous record.
 	Changes []FieldChange `json:"changes,omitempty"`
 	// Initial is set on the nodes found at a cluster's first sync.
-	Initial bool `json:"initial,omitempty"`
+	Initial bool `json:"initial,omitzero"`
 	// Inferred is set when the change was found by comparing after a gap: it happened at some earlier time, perhaps in several steps.
-	Inferred bool `json:"inferred,omitempty"`
+	Inferred bool `json:"inferred,omitzero"`
 
 	// Verdict says who may act on the node.
 	Verdict Verdict `json:"verdict"`

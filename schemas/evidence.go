@@ -5,7 +5,7 @@ import "time"
 // Evidence is what ingest has learnt about a node from objects other than the Node.
 type Evidence struct {
 	// NodeClaim is the last known state of the node's Karpenter NodeClaim.
-	NodeClaim *NodeClaim `json:"nodeClaim,omitempty"`
+	NodeClaim *NodeClaim `json:"nodeClaim,omitzero"`
 	// Events are the Events that bear on the node's removal, oldest first: the latest for each of a fixed set of reasons.
 	Events []Event `json:"events,omitempty"`
 }
@@ -19,7 +19,7 @@ type NodeClaim struct {
 	// DeletedAt is metadata.deletionTimestamp: when deletion was requested.
 	DeletedAt time.Time `json:"deletedAt,omitzero"`
 	// Gone is set once the NodeClaim no longer exists.
-	Gone bool `json:"gone,omitempty"`
+	Gone bool `json:"gone,omitzero"`
 	// ExpireAfter is spec.expireAfter: a duration, or "Never".
 	ExpireAfter string `json:"expireAfter,omitempty"`
 	// ImageID is status.imageID.

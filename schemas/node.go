@@ -30,17 +30,17 @@ type Observation struct {
 	// Changes lists the fields that differ from the previous record.
 	Changes []FieldChange `json:"changes,omitempty"`
 	// Initial is set on the nodes found at a cluster's first sync.
-	Initial bool `json:"initial,omitempty"`
+	Initial bool `json:"initial,omitzero"`
 	// Inferred is set when the change was found by comparing after a gap: it happened at some earlier time, perhaps in several steps.
-	Inferred bool `json:"inferred,omitempty"`
+	Inferred bool `json:"inferred,omitzero"`
 	// RulesVersion names the rules to decide this record by.
 	RulesVersion string `json:"rulesVersion"`
 	// Object is the trimmed Node. A removal carries its last state.
 	Object *Node `json:"object"`
 	// Evidence is all that is known about the node from its NodeClaim and from Events.
-	Evidence *Evidence `json:"evidence,omitempty"`
+	Evidence *Evidence `json:"evidence,omitzero"`
 	// Removal is set on an amendment: it is the removal that is amended.
-	Removal *Removal `json:"removal,omitempty"`
+	Removal *Removal `json:"removal,omitzero"`
 }
 
 // RecordType implements [Data].
@@ -65,9 +65,9 @@ type FieldChange struct {
 	// Field names it, such as "providerID", "labels.team" or "conditions.Ready".
 	Field string `json:"field"`
 	// Before is the old value, left out if the field was absent.
-	Before *string `json:"before,omitempty"`
+	Before *string `json:"before,omitzero"`
 	// After is the new value, left out if the field is now absent.
-	After *string `json:"after,omitempty"`
+	After *string `json:"after,omitzero"`
 	// FieldManager is the program that set a taint, a label or the cordon. It is left out unless that is certain.
 	FieldManager string `json:"fieldManager,omitempty"`
 }
@@ -93,7 +93,7 @@ type Node struct {
 	// ProviderID is spec.providerID.
 	ProviderID string `json:"providerID,omitempty"`
 	// Unschedulable is spec.unschedulable: the node is cordoned.
-	Unschedulable bool `json:"unschedulable,omitempty"`
+	Unschedulable bool `json:"unschedulable,omitzero"`
 	// Taints is spec.taints.
 	Taints []Taint `json:"taints,omitempty"`
 	// Conditions is status.conditions.

@@ -51,7 +51,7 @@ type Pool struct {
 	// Budgets are the pool's budgets.
 	Budgets []Budget `json:"budgets,omitempty"`
 	// Removed is set when the pool no longer exists.
-	Removed bool `json:"removed,omitempty"`
+	Removed bool `json:"removed,omitzero"`
 }
 
 // RecordType implements [Data].

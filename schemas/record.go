@@ -65,7 +65,7 @@ type Origin struct {
 	// OriginID is the ID of the record that this one was derived from.
 	OriginID string `json:"originid,omitempty"`
 	// OriginSeq is that record's stream sequence. It is a string, as CloudEvents integers have 32 bits.
-	OriginSeq uint64 `json:"originseq,omitempty,string"`
+	OriginSeq uint64 `json:"originseq,omitzero,string"`
 	// OriginTime is when the server stored that record.
 	OriginTime time.Time `json:"origintime,omitzero"`
 }

@@ -44,13 +44,13 @@ type Window struct {
 	// At is the scheduled instant, however late the record was written. It never decreases within a pool.
 	At time.Time `json:"at"`
 	// Budget is the index of the budget that started, ended or is invalid.
-	Budget *int `json:"budget,omitempty"`
+	Budget *int `json:"budget,omitzero"`
 	// Reason says why the budget is invalid.
 	Reason InvalidReason `json:"reason,omitempty"`
 	// Message says the same for people, with the fix.
 	Message string `json:"message,omitempty"`
 	// Removed is set when the pool no longer exists.
-	Removed bool `json:"removed,omitempty"`
+	Removed bool `json:"removed,omitzero"`
 	// Budgets are all of the pool's budgets.
 	Budgets []Budget `json:"budgets,omitempty"`
 	// Active lists the indexes of the budgets in force afterwards.
