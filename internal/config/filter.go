@@ -1,0 +1,60 @@
+package config
+
+import (
+	"fmt"
+	"strings"
+
+	"k8s.io/apimachinery/pkg/labels"
+
+	"github.com/nodetrail/nodetrail/schemas"
+)
+
+// Filter is a [schemas.Filter] as people write it, in flags or under an output.
+type Filter struct {
+	Types    []string `json:"types,omitempty"`
+	Clusters []string `json:"clusters,omitempty"`
+	Pools    []string `json:"pools,omitempty"`
+	Nodes    []string `json:"nodes,omitempty"`
+	Verdicts []string `json:"verdicts,omitempty"`
+	States   []string `json:"states,omitempty"`
+	Changes  []string `json:"changes,omitempty"`
+	// Selector is a Kubernetes selector on the node's labels.
+	Selector string `json:"selector,omitempty"`
+}
+
+// Compile checks every value and returns the filter.
+func (f Filter) Compile() (schemas.Filter, error) {
+	filter := schemas.Filter{
+		Clusters: f.Clusters,
+		Pools:    f.Pools,
+		Nodes:    f.Nodes,
+		Verdicts: words[schemas.Verdict](f.Verdicts),
+		States:   words[schemas.State](f.States),
+		Changes:  words[schemas.Change](f.Changes),
+	}
+	for _, word := range words[schemas.Type](f.Types) {
+		switch word {
+		case "decision", schemas.TypeDecision:
+			filter.Types = append(filter.Types, schemas.TypeDecision)
+		case "window", schemas.TypeWindow:
+			filter.Types = append(filter.Types, schemas.TypeWindow)
+		default:
+			return filter, fmt.Errorf("unknown type %q: use decision or window", word)
+		}
+	}
+	if f.Selector != "" {
+		selector, err := labels.Parse(f.Selector)
+		if err != nil {
+			return filter, fmt.Errorf("selector %q: write it as for kubectl, such as team=a,tier!=batch (%w)", f.Selector, err)
+		}
+		filter.Labels = func(set map[string]string) bool { return selector.Matches(labels.Set(set)) }
+	}
+	return filter, filter.Validate()
+}
+
+func words[T ~string](typed []string) (values []T) {
+	for _, word := range typed {
+		values = append(values, T(strings.ToLower(strings.TrimSpace(word))))
+	}
+	return values
+}
