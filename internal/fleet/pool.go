@@ -1,0 +1,168 @@
+package fleet
+
+import (
+	"cmp"
+	"maps"
+	"slices"
+	"time"
+
+	"github.com/nodetrail/nodetrail/schemas"
+	"github.com/nodetrail/nodetrail/sink/budget"
+)
+
+// Pool is a pool's budgets, and how much of them its nodes use.
+type Pool struct {
+	// Window is the pool's last window record, which has its name and the limits in force.
+	Window *schemas.Record[schemas.Window]
+	// Total counts the nodes that a percentage is taken of. In a NodePool those
+	// are the initialized ones, as for Karpenter; in a file's pool, all of them.
+	Total int
+	// Disrupting lists the nodes that use the budgets up, whatever the disruption reason, by name.
+	Disrupting []Use
+}
+
+// Use is a node that counts against its pool's budgets.
+type Use struct {
+	Node string
+	// NotReady is set if the node counts only because it is not ready.
+	NotReady bool
+	// Since is when it began to count. It is zero if that was before the records that were applied.
+	Since time.Time
+}
+
+// Allowed returns how many nodes may be disrupted at once for a reason. If no budget limits it, limited is false.
+func (p Pool) Allowed(reason schemas.DisruptionReason) (nodes int, limited bool) {
+	return budget.Allowed(p.Window.Data.Limits[reason], p.Total)
+}
+
+// Remaining is [Pool.Allowed] less the nodes that are disrupting already, and never negative.
+func (p Pool) Remaining(reason schemas.DisruptionReason) (nodes int, limited bool) {
+	allowed, limited := p.Allowed(reason)
+	return max(allowed-len(p.Disrupting), 0), limited
+}
+
+// Pool returns a pool that has a window record and has not been removed.
+func (f *Fleet) Pool(cluster, name string) (_ Pool, found bool) {
+	k := key{cluster, name}
+	held := f.pools[k]
+	if held == nil || held.window.Data.Removed {
+		return Pool{}, false
+	}
+	p := Pool{Window: held.window}
+	if t := f.tallies[tallyKey{k, held.window.Data.Source == schemas.SourceFile}]; t != nil {
+		p.Total = t.total
+		p.Disrupting = slices.SortedFunc(maps.Values(t.uses), func(a, b Use) int { return cmp.Compare(a.Node, b.Node) })
+	}
+	return p, true
+}
+
+// Pools returns all that [Fleet.Pool] finds, by cluster and name.
+func (f *Fleet) Pools() (pools []Pool) {
+	for _, k := range slices.SortedFunc(maps.Keys(f.pools), key.compare) {
+		if p, found := f.Pool(k.cluster, k.name); found {
+			pools = append(pools, p)
+		}
+	}
+	return pools
+}
+
+type pool struct {
+	window *schemas.Record[schemas.Window]
+	// ids are those of the records that share the last one's instant.
+	ids []string
+}
+
+func (f *Fleet) applyWindow(record *schemas.Record[schemas.Window]) bool {
+	k := key{record.Data.Cluster, record.Data.Pool}
+	held := f.pools[k]
+	switch {
+	case held == nil || record.Data.At.After(held.window.Data.At):
+		f.pools[k] = &pool{window: record, ids: []string{record.ID}}
+	case record.Data.At.Before(held.window.Data.At) || slices.Contains(held.ids, record.ID):
+		return false
+	default:
+		held.window, held.ids = record, append(held.ids, record.ID)
+	}
+	return true
+}
+
+// tally counts the nodes of one pool. A node is in two, as it is not known
+// until the pool's window record comes whether that is a NodePool or a file's.
+type tally struct {
+	total int
+	uses  map[string]Use
+}
+
+type tallyKey struct {
+	key
+	file bool
+}
+
+func (n *node) tallies() [2]tallyKey {
+	c := n.class.Value()
+	return [...]tallyKey{{key{c.Cluster, c.nodePool}, false}, {key{c.Cluster, c.Pool}, true}}
+}
+
+func (f *Fleet) join(k key, n *node, use *Use) {
+	for _, in := range n.tallies() {
+		if in.name == "" {
+			continue
+		}
+		t := f.tallies[in]
+		if t == nil {
+			t = &tally{uses: map[string]Use{}}
+			f.tallies[in] = t
+		}
+		if t.total++; use != nil {
+			t.uses[k.name] = *use
+		}
+	}
+}
+
+// leave undoes join, and returns the node's use of a budget, if it had any.
+func (f *Fleet) leave(k key, n *node) (use *Use) {
+	if n == nil {
+		return nil
+	}
+	for _, in := range n.tallies() {
+		t := f.tallies[in]
+		if t == nil {
+			continue
+		}
+		if had, ok := t.uses[k.name]; ok {
+			use = &had
+			delete(t.uses, k.name)
+		}
+		if t.total--; t.total == 0 {
+			delete(f.tallies, in)
+		}
+	}
+	return use
+}
+
+// nodePool reads the label, as a user's rule may have given the decision another pool.
+func nodePool(d *schemas.Decision) string {
+	if d.ProviderID == "" || d.Labels["karpenter.sh/initialized"] != "true" {
+		return ""
+	}
+	return d.Labels["karpenter.sh/nodepool"]
+}
+
+// useOf returns how a node counts against a budget after a decision, or nil if it does not.
+func useOf(record *schemas.Record[schemas.Decision], before *Use) *Use {
+	d := &record.Data
+	use := &Use{Node: d.Node, NotReady: d.State != schemas.Disrupting}
+	// A node that has never been ready is still coming up. Karpenter's are not in the total until they have.
+	if use.NotReady && (d.Ready == "True" || (d.State == schemas.Starting && nodePool(d) == "")) {
+		return nil
+	}
+	switch {
+	case before != nil:
+		use.Since = before.Since
+	case !use.NotReady:
+		use.Since = d.DisruptionBeganAt
+	case slices.ContainsFunc(d.Changes, func(c schemas.FieldChange) bool { return c.Field == "conditions.Ready" }):
+		use.Since = record.Time
+	}
+	return use
+}
