@@ -1,0 +1,72 @@
+package render
+
+import (
+	"cmp"
+	"fmt"
+	"slices"
+	"strings"
+	"time"
+
+	"github.com/nodetrail/nodetrail/schemas"
+	"github.com/nodetrail/nodetrail/sink/budget"
+)
+
+// DescribeWindow words a transition and what the pool allows after it. The text is not yet [Safe].
+func DescribeWindow(w *schemas.Window, zone *time.Location) string {
+	if w.Removed {
+		return "the pool was removed"
+	}
+	text := describeLimits(w, zone)
+	switch {
+	case w.Transition == schemas.Invalid:
+		text += "; " + cmp.Or(w.Message, string(w.Reason))
+	case w.Budget != nil && *w.Budget >= 0 && *w.Budget < len(w.Budgets):
+		text += fmt.Sprintf("; budget %d is %s", *w.Budget, budget.Describe(w.Budgets[*w.Budget]))
+	}
+	if w.Source == schemas.SourceFile {
+		text += " (advisory)"
+	}
+	return text
+}
+
+// describeLimits words each outcome once, with the disruption reasons that have it.
+func describeLimits(w *schemas.Window, zone *time.Location) string {
+	var outcomes []string
+	reasons := map[string][]string{}
+	for _, reason := range schemas.DisruptionReasons() {
+		outcome := describeLimit(w, reason, zone)
+		if reasons[outcome] == nil {
+			outcomes = append(outcomes, outcome)
+		}
+		reasons[outcome] = append(reasons[outcome], string(reason))
+	}
+	if len(outcomes) == 1 {
+		return "all disruption " + outcomes[0]
+	}
+	for i, outcome := range outcomes {
+		outcomes[i] = strings.Join(reasons[outcome], " and ") + " " + outcome
+	}
+	return strings.Join(outcomes, ", ")
+}
+
+func describeLimit(w *schemas.Window, reason schemas.DisruptionReason, zone *time.Location) string {
+	if slices.Contains(w.Blocked, reason) {
+		if w.BlockedUntil.IsZero() {
+			return "blocked with no end in sight"
+		}
+		return "blocked until " + w.BlockedUntil.In(zone).Format("Mon 2006-01-02 15:04 MST")
+	}
+	var limits []string
+	for _, nodes := range w.Limits[reason] {
+		if limit := budget.DescribeLimit(nodes); !slices.Contains(limits, limit) {
+			limits = append(limits, limit)
+		}
+	}
+	switch len(limits) {
+	case 0:
+		return "unlimited"
+	case 1:
+		return "limited to " + limits[0]
+	}
+	return "limited to the least of " + strings.Join(limits, " and ")
+}
