@@ -43,10 +43,10 @@ func (f Filter) Compile() (schemas.Filter, error) {
 		}
 	}
 	if f.Selector != "" {
-		selector, err := labels.Parse(f.Selector)
-		if err != nil {
-			return filter, fmt.Errorf("selector %q: write it as for kubectl, such as team=a,tier!=batch (%w)", f.Selector, err)
+		if err := checkSelector(&f.Selector); err != nil {
+			return filter, at("selector", err)
 		}
+		selector, _ := labels.Parse(f.Selector) // It has just been checked.
 		filter.Labels = func(set map[string]string) bool { return selector.Matches(labels.Set(set)) }
 	}
 	return filter, filter.Validate()

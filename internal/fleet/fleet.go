@@ -106,7 +106,7 @@ func (f *Fleet) applyDecision(record *schemas.Record[schemas.Decision]) bool {
 	}
 
 	use := f.leave(k, held)
-	if d.Change.Gone() {
+	if d.Change == schemas.Removed || d.Change == schemas.Amended {
 		delete(f.nodes, k)
 		if len(f.gone[0]) == remembered {
 			f.gone = [2]map[key]version{{}, f.gone[0]}

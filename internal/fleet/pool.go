@@ -140,9 +140,11 @@ func (f *Fleet) leave(k key, n *node) (use *Use) {
 	return use
 }
 
-// nodePool reads the label, as a user's rule may have given the decision another pool.
+// nodePool names the NodePool in whose total Karpenter counts a node, if any.
+// It reads the label, as a user's rule may have given the decision another pool.
 func nodePool(d *schemas.Decision) string {
-	if d.ProviderID == "" || d.Labels["karpenter.sh/initialized"] != "true" {
+	if d.ProviderID == "" || d.Labels["karpenter.sh/initialized"] != "true" ||
+		d.NodeClaimState == schemas.ClaimTerminating || d.NodeClaimState == schemas.ClaimGone {
 		return ""
 	}
 	return d.Labels["karpenter.sh/nodepool"]
@@ -151,7 +153,12 @@ func nodePool(d *schemas.Decision) string {
 // useOf returns how a node counts against a budget after a decision, or nil if it does not.
 func useOf(record *schemas.Record[schemas.Decision], before *Use) *Use {
 	d := &record.Data
-	use := &Use{Node: d.Node, NotReady: d.State != schemas.Disrupting}
+	// Karpenter goes by the NodeClaim. Where that is not known, the Node stands in for it.
+	leaving := d.State == schemas.Disrupting
+	if d.NodeClaimState != "" {
+		leaving = d.NodeClaimState != schemas.ClaimActive
+	}
+	use := &Use{Node: d.Node, NotReady: !leaving}
 	// A node that has never been ready is still coming up. Karpenter's are not in the total until they have.
 	if use.NotReady && (d.Ready == "True" || (d.State == schemas.Starting && nodePool(d) == "")) {
 		return nil
@@ -159,9 +166,10 @@ func useOf(record *schemas.Record[schemas.Decision], before *Use) *Use {
 	switch {
 	case before != nil:
 		use.Since = before.Since
-	case !use.NotReady:
+	case leaving && d.State == schemas.Disrupting:
 		use.Since = d.DisruptionBeganAt
-	case slices.ContainsFunc(d.Changes, func(c schemas.FieldChange) bool { return c.Field == "conditions.Ready" }):
+	case leaving && d.Change == schemas.Updated,
+		slices.ContainsFunc(d.Changes, func(c schemas.FieldChange) bool { return c.Field == "conditions.Ready" }):
 		use.Since = record.Time
 	}
 	return use

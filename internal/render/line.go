@@ -82,7 +82,7 @@ func colorOf(e schemas.Entry) string {
 	switch d := &e.Decision.Data; {
 	case d.Change == schemas.Added:
 		return green
-	case d.Change.Gone():
+	case d.Change == schemas.Removed, d.Change == schemas.Amended:
 		return red
 	case d.State == schemas.Disrupting, d.State == schemas.Cordoned, d.State == schemas.Active && d.Ready != "True":
 		return yellow
@@ -142,8 +142,11 @@ func describeNode(d *schemas.Decision) []string {
 }
 
 func describeRemoval(d *schemas.Decision, at time.Time) (parts []string) {
-	if d.Change == schemas.Amended || d.Inferred {
+	if parts = append(parts, describeCause(d)); d.Inferred {
 		return parts // The record's time is not the removal's.
+	}
+	if d.Change == schemas.Amended {
+		at = d.RemovedAt
 	}
 	if !d.CreatedAt.IsZero() && at.After(d.CreatedAt) {
 		parts = append(parts, "lived "+roughly(at.Sub(d.CreatedAt)))
@@ -154,6 +157,16 @@ func describeRemoval(d *schemas.Decision, at time.Time) (parts []string) {
 	return parts
 }
 
+func describeCause(d *schemas.Decision) string {
+	switch {
+	case d.Cause == "":
+		return ""
+	case d.CauseBasis == schemas.Inferred:
+		return "cause probably " + string(d.Cause)
+	}
+	return "cause " + string(d.Cause)
+}
+
 func describeUpdate(d *schemas.Decision) (parts []string) {
 	if d.PreviousVerdict != "" && d.PreviousVerdict != d.Verdict {
 		parts = append(parts, "was "+string(d.PreviousVerdict))
@@ -161,13 +174,18 @@ func describeUpdate(d *schemas.Decision) (parts []string) {
 	if d.PreviousState != "" && d.PreviousState != d.State {
 		parts = append(parts, string(d.PreviousState)+" → "+string(d.State))
 	}
+	parts = append(parts, describeCause(d))
 	changes := slices.Clone(d.Changes)
 	slices.SortStableFunc(changes, func(a, b schemas.FieldChange) int { return cmp.Compare(dullness(a), dullness(b)) })
 	for i, change := range changes {
 		if i == shownChanges && len(changes) > i+1 {
 			return append(parts, fmt.Sprintf("%d more changes", len(changes)-i))
 		}
-		parts = append(parts, describeField(change))
+		text := describeField(change)
+		if change.FieldManager != "" {
+			text += " by " + shorten(change.FieldManager)
+		}
+		parts = append(parts, text)
 	}
 	return parts
 }
