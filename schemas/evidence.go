@@ -50,6 +50,40 @@ type Event struct {
 	At time.Time `json:"at,omitzero"`
 }
 
+// The reasons of the Events that are kept as evidence.
+const (
+	// EventDisruptionTerminating is Karpenter deleting a node that it chose. The message has the disruption reason.
+	EventDisruptionTerminating = "DisruptionTerminating"
+	// EventSpotInterrupted is Karpenter passing on a spot interruption warning.
+	EventSpotInterrupted = "SpotInterrupted"
+	// EventSpotInterruption is the AWS Node Termination Handler doing the same.
+	EventSpotInterruption = "SpotInterruption"
+	// EventInstanceStopping is Karpenter passing on that the machine is stopping.
+	EventInstanceStopping = "InstanceStopping"
+	// EventInstanceTerminating is Karpenter passing on that the machine is terminating, even at its own request.
+	EventInstanceTerminating = "InstanceTerminating"
+	// EventInstanceUnhealthy is Karpenter passing on scheduled maintenance or a failed health check.
+	EventInstanceUnhealthy = "InstanceUnhealthy"
+	// EventTerminatingOnInterruption is Karpenter deleting a node because of any of those.
+	EventTerminatingOnInterruption = "TerminatingOnInterruption"
+	// EventScaleDown is Cluster Autoscaler removing a node.
+	EventScaleDown = "ScaleDown"
+	// EventScaleDownFailed is Cluster Autoscaler giving that up.
+	EventScaleDownFailed = "ScaleDownFailed"
+	// EventDeletingNode is the cloud controller deleting a Node that has no machine.
+	EventDeletingNode = "DeletingNode"
+	// EventFailedDraining is Karpenter waiting for pods that it cannot evict.
+	EventFailedDraining = "FailedDraining"
+)
+
+// EventReasons lists the reasons of the Events that are kept as evidence.
+func EventReasons() []string {
+	return []string{
+		EventDisruptionTerminating, EventSpotInterrupted, EventSpotInterruption, EventInstanceStopping, EventInstanceTerminating,
+		EventInstanceUnhealthy, EventTerminatingOnInterruption, EventScaleDown, EventScaleDownFailed, EventDeletingNode, EventFailedDraining,
+	}
+}
+
 // NodeClaimState is how far a NodeClaim is on its way out. Karpenter counts its budgets by it.
 type NodeClaimState string
 

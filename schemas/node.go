@@ -17,6 +17,9 @@ const (
 	Amended Change = "amended"
 )
 
+// Gone reports whether the change is about a node that no longer exists.
+func (c Change) Gone() bool { return c == Removed || c == Amended }
+
 // Observation is the data of a node record: a Node as ingest saw it, and what had changed.
 type Observation struct {
 	// Cluster is the cluster's name.
@@ -39,8 +42,8 @@ type Observation struct {
 	Object *Node `json:"object"`
 	// Evidence is all that is known about the node from its NodeClaim and from Events.
 	Evidence *Evidence `json:"evidence,omitzero"`
-	// Removal is set on an amendment: it is the removal that is amended.
-	Removal *Removal `json:"removal,omitzero"`
+	// RemovedAt is set on an amendment: it is the time of the removal that is amended.
+	RemovedAt time.Time `json:"removedAt,omitzero"`
 }
 
 // RecordType implements [Data].
@@ -51,14 +54,6 @@ func (o Observation) Subject() string { return TypeNode.Subject(o.Cluster, o.Nod
 
 // About implements [Data].
 func (o Observation) About() (cluster, name string) { return o.Cluster, o.Node }
-
-// Removal is what an amendment needs to know of the removal that it amends.
-type Removal struct {
-	// At is when ingest observed the removal.
-	At time.Time `json:"at"`
-	// DisruptionBeganAt is when ingest saw the node become disrupting, if it did.
-	DisruptionBeganAt time.Time `json:"disruptionBeganAt,omitzero"`
-}
 
 // FieldChange is one field that differs between two states of a node.
 type FieldChange struct {

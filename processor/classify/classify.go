@@ -16,8 +16,9 @@ import (
 // the record's labels, addresses and changes.
 //
 // previous is the last decision for the node's name, or nil. It may lack its
-// labels, addresses and changes, and is ignored if it is a removal or has
-// another UID. A snapshot whose classification differs from it becomes an update.
+// labels, addresses and changes. It is ignored if it has another UID, or if it
+// ended the node's life and the record is no amendment. A snapshot whose
+// classification differs from it becomes an update.
 func (r *Rules) Decide(o *schemas.Observation, at time.Time, previous *schemas.Decision) schemas.Decision {
 	d := schemas.Decision{
 		Cluster:      o.Cluster,
@@ -27,6 +28,7 @@ func (r *Rules) Decide(o *schemas.Observation, at time.Time, previous *schemas.D
 		Changes:      o.Changes,
 		Initial:      o.Initial,
 		Inferred:     o.Inferred,
+		RemovedAt:    o.RemovedAt,
 		RulesVersion: r.version,
 	}
 	n := o.Object
@@ -34,14 +36,16 @@ func (r *Rules) Decide(o *schemas.Observation, at time.Time, previous *schemas.D
 		d.Verdict, d.Reason = schemas.Ignored, schemas.ReasonUnreadableRecord
 		return d
 	}
-	if previous != nil && (previous.Change == schemas.Removed || previous.UID != n.UID) {
+	if previous != nil && (previous.UID != n.UID || previous.Change.Gone() && o.Change != schemas.Amended) {
 		previous = nil
 	}
 
 	id := providerid.Parse(n.ProviderID)
 	describeMachine(&d, n, id)
 	r.classify(&d, n, id)
-	describeLife(&d, n, at, previous)
+	facts := factsOf(o)
+	describeLife(&d, facts, at, previous)
+	describeCause(&d, facts, cmp.Or(o.RemovedAt, at))
 	if previous != nil {
 		d.PreviousVerdict, d.PreviousState = previous.Verdict, previous.State
 		if d.Change == schemas.Snapshot {

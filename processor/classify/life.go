@@ -1,6 +1,7 @@
 package classify
 
 import (
+	"cmp"
 	"slices"
 	"strconv"
 	"time"
@@ -11,13 +12,12 @@ import (
 // autoscalerTaint has the Unix time at which Cluster Autoscaler began to remove the node.
 const autoscalerTaint = "ToBeDeletedByClusterAutoscaler"
 
-func describeLife(d *schemas.Decision, n *schemas.Node, at time.Time, previous *schemas.Decision) {
-	var (
-		ready schemas.Condition
-		was   schemas.State
-	)
-	if i := slices.IndexFunc(n.Conditions, func(c schemas.Condition) bool { return c.Type == "Ready" }); i >= 0 {
-		ready = n.Conditions[i]
+func describeLife(d *schemas.Decision, f facts, at time.Time, previous *schemas.Decision) {
+	n := f.node
+	d.NodeClaim, d.NodeClaimState = cmp.Or(n.NodeClaim, f.claim.Name), f.claimState()
+	var was schemas.State
+	ready, ok := condition(n.Conditions, "Ready")
+	if ok {
 		if d.Ready = ready.Status; d.Ready != "True" && d.Ready != "False" {
 			d.Ready = "Unknown"
 		}
@@ -26,8 +26,8 @@ func describeLife(d *schemas.Decision, n *schemas.Node, at time.Time, previous *
 		was = previous.State
 	}
 	switch {
-	case disrupting(n):
-		d.State, d.DisruptionBeganAt = schemas.Disrupting, disruptionBegan(d, n, at, previous)
+	case disrupting(n), f.claimLeaving():
+		d.State, d.DisruptionBeganAt = schemas.Disrupting, disruptionBegan(d, f, at, previous)
 	case n.Unschedulable:
 		d.State = schemas.Cordoned
 	case initializing(n), neverReady(n, ready, was):
@@ -61,32 +61,33 @@ func isDisruption(t schemas.Taint) bool {
 	return false
 }
 
-// disruptionBegan is zero if the disruption was already under way when nodetrail first saw it, and the Node does not say.
-func disruptionBegan(d *schemas.Decision, n *schemas.Node, at time.Time, previous *schemas.Decision) time.Time {
+// disruptionBegan is zero if the disruption was already under way when nodetrail first saw it, and nothing says when.
+func disruptionBegan(d *schemas.Decision, f facts, at time.Time, previous *schemas.Decision) time.Time {
 	continues := previous != nil && previous.State == schemas.Disrupting
 	if continues && !previous.DisruptionBeganAt.IsZero() {
 		return previous.DisruptionBeganAt
 	}
-	if stated := statedDisruption(n); !stated.IsZero() {
+	if stated := statedDisruption(f); !stated.IsZero() {
 		return stated
 	}
-	if continues || d.Initial || d.Inferred || d.Change == schemas.Snapshot {
+	if continues || d.Initial || d.Inferred || d.Change == schemas.Snapshot || d.Change == schemas.Amended {
 		return time.Time{}
 	}
 	return at.UTC()
 }
 
-// statedDisruption is the earliest time that the Node itself gives, or zero.
-func statedDisruption(n *schemas.Node) time.Time {
+// statedDisruption is the earliest time that the Node or its NodeClaim gives, or zero.
+func statedDisruption(f facts) time.Time {
 	const year10000 = 253402300800 // JSON cannot hold a later time.
-	began := n.DeletedAt
-	for _, taint := range n.Taints {
+	chosen, _ := condition(f.claim.Conditions, schemas.ConditionDisruptionReason)
+	began := earliest(f.deletedAt(), chosen.Since)
+	for _, taint := range f.node.Taints {
 		if taint.Key != autoscalerTaint {
 			continue
 		}
 		seconds, err := strconv.ParseInt(taint.Value, 10, 64)
-		if err == nil && seconds > 0 && seconds < year10000 && (began.IsZero() || seconds < began.Unix()) {
-			began = time.Unix(seconds, 0).UTC()
+		if err == nil && seconds > 0 && seconds < year10000 {
+			began = earliest(began, time.Unix(seconds, 0).UTC())
 		}
 	}
 	return began

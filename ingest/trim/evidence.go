@@ -1,0 +1,144 @@
+package trim
+
+import (
+	"cmp"
+	"slices"
+	"strconv"
+	"strings"
+	"time"
+
+	corev1 "k8s.io/api/core/v1"
+	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
+
+	"github.com/nodetrail/nodetrail/schemas"
+)
+
+const (
+	// maxMessage is how much of an Event's message is kept.
+	maxMessage = 256
+	// recurrence is how much later an Event must come again to be news.
+	recurrence = 10 * time.Minute
+)
+
+// claimConditions are sorted, as a Node's conditions are.
+var claimConditions = []string{schemas.ConditionDisruptionReason, schemas.ConditionDrifted, schemas.ConditionInstanceTerminating}
+
+// NodeClaim returns what a record keeps of a Karpenter NodeClaim, and the name
+// of its Node, if it has one yet. A field of the wrong type counts as absent.
+func NodeClaim(u *unstructured.Unstructured) (claim *schemas.NodeClaim, node string) {
+	claim = &schemas.NodeClaim{
+		Name:        shorten(u.GetName(), maxText),
+		CreatedAt:   utc(u.GetCreationTimestamp().Time),
+		ExpireAfter: text(u.Object, "spec", "expireAfter"),
+		ImageID:     text(u.Object, "status", "imageID"),
+	}
+	if deleted := u.GetDeletionTimestamp(); deleted != nil {
+		claim.DeletedAt = utc(deleted.Time)
+	}
+	field, _, _ := unstructured.NestedFieldNoCopy(u.Object, "status", "conditions")
+	conditions, _ := field.([]any)
+	for _, kept := range claimConditions {
+		for _, item := range conditions {
+			if c, _ := item.(map[string]any); text(c, "type") == kept && text(c, "status") == "True" {
+				since, _ := time.Parse(time.RFC3339, text(c, "lastTransitionTime"))
+				claim.Conditions = append(claim.Conditions, schemas.Condition{Type: kept, Status: "True", Reason: text(c, "reason"), Since: utc(since)})
+				break
+			}
+		}
+	}
+	return claim, text(u.Object, "status", "nodeName")
+}
+
+func text(object map[string]any, path ...string) string {
+	s, _, _ := unstructured.NestedString(object, path...)
+	return shorten(s, maxText)
+}
+
+var eventReasons = schemas.EventReasons()
+
+// Event returns what a record keeps of an Event. It reports false if the Event is no evidence.
+func Event(e *corev1.Event) (schemas.Event, bool) {
+	if !slices.Contains(eventReasons, e.Reason) {
+		return schemas.Event{}, false
+	}
+	at := cmp.Or(e.LastTimestamp.Time, e.EventTime.Time, e.FirstTimestamp.Time, e.CreationTimestamp.Time)
+	if e.Series != nil {
+		at = cmp.Or(e.Series.LastObservedTime.Time, at)
+	}
+	return schemas.Event{
+		Reason:   e.Reason,
+		Message:  clip(e.Message),
+		Reporter: clip(cmp.Or(e.Source.Component, e.ReportingController)),
+		At:       utc(at),
+	}, true
+}
+
+// clip returns valid UTF-8, so that an Event is equal to itself after it has been stored.
+func clip(s string) string {
+	if len(s) > maxMessage {
+		s = s[:maxMessage] + "…"
+	}
+	return strings.ToValidUTF8(s, "")
+}
+
+// Merge returns what is known once a NodeClaim, which may be nil, and Events
+// have been seen too. Nothing is forgotten, as Events expire long before nodes
+// do. It does not modify known, and returns known itself if there is no news.
+func Merge(known *schemas.Evidence, claim *schemas.NodeClaim, events []schemas.Event) *schemas.Evidence {
+	var merged schemas.Evidence
+	if known != nil {
+		merged = schemas.Evidence{NodeClaim: known.NodeClaim, Events: slices.Clone(known.Events)}
+	}
+	merged.NodeClaim = cmp.Or(claim, merged.NodeClaim)
+	for _, event := range slices.SortedFunc(slices.Values(events), byTime) {
+		i := slices.IndexFunc(merged.Events, func(e schemas.Event) bool { return e.Reason == event.Reason })
+		switch {
+		case i < 0:
+			merged.Events = append(merged.Events, event)
+		case recurs(merged.Events[i], event):
+			merged.Events[i] = event
+		}
+	}
+	slices.SortFunc(merged.Events, byTime)
+	if len(EvidenceChanges(known, &merged)) == 0 {
+		return known
+	}
+	return &merged
+}
+
+// recurs tells a new occurrence from a controller repeating itself.
+func recurs(old, event schemas.Event) bool {
+	switch event.Reason {
+	case schemas.EventFailedDraining: // It repeats for as long as the node is stuck.
+		return false
+	case schemas.EventScaleDown, schemas.EventScaleDownFailed: // Whichever came last holds.
+		return event.At.After(old.At)
+	default:
+		return event.At.Sub(old.At) > recurrence
+	}
+}
+
+func byTime(a, b schemas.Event) int {
+	return cmp.Or(a.At.Compare(b.At), cmp.Compare(a.Reason, b.Reason))
+}
+
+// EvidenceChanges lists what differs between two states of one node's evidence, sorted by field. Either may be nil.
+func EvidenceChanges(before, after *schemas.Evidence) []schemas.FieldChange {
+	if before == after {
+		return nil
+	}
+	was, now := cmp.Or(before, &schemas.Evidence{}), cmp.Or(after, &schemas.Evidence{})
+	var d diff
+	diffList(&d, "events.", was.Events, now.Events, func(e schemas.Event) (string, string) { return e.Reason, timestamp(e.At) })
+	if was.NodeClaim != now.NodeClaim {
+		a, b := cmp.Or(was.NodeClaim, &schemas.NodeClaim{}), cmp.Or(now.NodeClaim, &schemas.NodeClaim{})
+		d.text("nodeClaim.name", a.Name, b.Name)
+		d.text("nodeClaim.deletedAt", timestamp(a.DeletedAt), timestamp(b.DeletedAt))
+		d.text("nodeClaim.gone", strconv.FormatBool(a.Gone), strconv.FormatBool(b.Gone))
+		d.text("nodeClaim.expireAfter", a.ExpireAfter, b.ExpireAfter)
+		d.text("nodeClaim.imageID", a.ImageID, b.ImageID)
+		diffList(&d, "nodeClaim.conditions.", a.Conditions, b.Conditions, func(c schemas.Condition) (string, string) { return c.Type, c.Reason })
+	}
+	slices.SortFunc(d, func(a, b schemas.FieldChange) int { return cmp.Compare(a.Field, b.Field) })
+	return d
+}
