@@ -46,6 +46,24 @@ func (f field) format(values set) string {
 	return strings.Join(parts, ",")
 }
 
+// formatSteps is format, with a step for four or more values that are evenly apart.
+func (f field) formatSteps(values set) string {
+	all := slices.Collect(values.all())
+	if len(all) < 4 || all[1]-all[0] == 1 {
+		return f.format(values)
+	}
+	first, last, step := all[0], all[len(all)-1], all[1]-all[0]
+	for i, value := range all {
+		if value != first+i*step {
+			return f.format(values)
+		}
+	}
+	if first == f.first && last+step > f.last {
+		return fmt.Sprintf("*/%d", step)
+	}
+	return fmt.Sprintf("%d-%d/%d", first, last, step)
+}
+
 func (f field) name(value int) string {
 	if f.names == nil {
 		return strconv.Itoa(value)

@@ -143,7 +143,7 @@ func Describe(b schemas.Budget) string {
 	case len(b.Reasons) == 0:
 		text += " for no reason"
 	default:
-		text += " when " + clip(join(b.Reasons, "or"))
+		text += " when " + clip(Join(b.Reasons, "or"))
 	}
 	if b.Schedule == "" {
 		return text + ", always"
@@ -158,8 +158,8 @@ func Describe(b schemas.Budget) string {
 	return text + " in " + clip(b.TimeZone)
 }
 
-// join returns "a", "a and b" or "a, b and c".
-func join[S ~string](items []S, conjunction string) string {
+// Join returns "a", "a and b" or "a, b and c".
+func Join[S ~string](items []S, conjunction string) string {
 	var b strings.Builder
 	for i, item := range items {
 		switch {

@@ -36,6 +36,12 @@ func (l limit) of(nodes int) int {
 	return nodes/100*l.value + (nodes%100*l.value+99)/100
 }
 
+// within reports whether l allows no more than other, whatever the pool's size.
+// A number and a percentage are not compared, as people pair them on purpose.
+func (l limit) within(other limit) bool {
+	return l.value == 0 || l.percent == other.percent && l.value <= other.value
+}
+
 // Allowed returns how many of a pool's nodes may be disrupted at once under one
 // reason's limits: the least of them. With none, limited is false. A limit that
 // does not parse allows 0.

@@ -15,11 +15,12 @@ type set uint64
 
 func (s set) has(i int) bool { return s&(1<<i) != 0 }
 func (s set) len() int       { return bits.OnesCount64(uint64(s)) }
+func (s set) first() int     { return bits.TrailingZeros64(uint64(s)) }
 
 // all yields the members in increasing order.
 func (s set) all() iter.Seq[int] {
 	return func(yield func(int) bool) {
-		for ; s != 0 && yield(bits.TrailingZeros64(uint64(s))); s &= s - 1 {
+		for ; s != 0 && yield(s.first()); s &= s - 1 {
 		}
 	}
 }
@@ -86,15 +87,34 @@ func (s schedule) firesOn(midnight int64) bool {
 
 // never reports whether the schedule has no hits at all, as for 30 February.
 func (s schedule) never() bool {
-	if s.minutes == 0 || s.hours == 0 {
-		return true
-	}
+	return s.minutes == 0 || s.hours == 0 || s.months == 0 || s.weekdays == 0 && s.dates&s.possibleDates() == 0
+}
+
+// weekly reports whether every week has the same hits.
+func (s schedule) weekly() bool {
+	return s.months == everyMonth && (s.dates == 0 || s.dates == everyDate || s.weekdays == everyWeekday)
+}
+
+// possibleDates returns the dates that any of the schedule's months can have.
+func (s schedule) possibleDates() (dates set) {
 	for month := range s.months.all() {
-		if s.weekdays != 0 || s.dates&datesOf(month) != 0 {
-			return false
+		dates |= datesOf(month)
+	}
+	return dates
+}
+
+// String writes the schedule, which must have hits, as cron reads it.
+func (s schedule) String() string {
+	dates, weekdays := "*", "*"
+	if s.dates != everyDate && s.weekdays != everyWeekday {
+		if s.dates != 0 {
+			dates = dateField.format(s.dates)
+		}
+		if s.weekdays != 0 {
+			weekdays = weekdayField.format(s.weekdays)
 		}
 	}
-	return true
+	return strings.Join([]string{minuteField.formatSteps(s.minutes), hourField.formatSteps(s.hours), dates, monthField.format(s.months), weekdays}, " ")
 }
 
 // datesOf returns the dates that a month has in a leap year.

@@ -12,6 +12,7 @@ const (
 	hour   = 60 * minute
 	day    = 24 * hour
 	week   = 7 * day
+	year   = 366 * day
 
 	// longestGap is more than a schedule can go without a hit: 29 February skips the year 2100.
 	longestGap = 9 * 365 * day
