@@ -31,7 +31,9 @@ func bound(n *schemas.Node) {
 		}
 	}
 	n.ProviderID = shorten(n.ProviderID, maxAnnotationValue)
-	n.NodeClaim = shorten(n.NodeClaim, maxText)
+	for _, text := range [...]*string{&n.UID, &n.ResourceVersion, &n.NodeClaim} {
+		*text = shorten(*text, maxText)
+	}
 	for _, field := range infoFields(&n.Info) {
 		*field.value = shorten(*field.value, maxText)
 	}
@@ -70,8 +72,7 @@ func (o *omissions) add(key, value string) {
 	fmt.Fprintf(o.digest, "%q%q", key, value)
 }
 
-// boundMap deletes entries until m fits. It keeps the keys of Kubernetes and
-// of the managers, which decide the verdict, and then the smallest entries.
+// boundMap deletes entries until m fits. It keeps the well-known keys, and then the smallest entries.
 func (o *omissions) boundMap(m map[string]string, limit int) {
 	total := 0
 	for key, value := range m {
@@ -90,32 +91,54 @@ func (o *omissions) boundMap(m map[string]string, limit int) {
 		return cmp.Or(cmp.Compare(rank[a], rank[b]), cmp.Compare(a, b))
 	})
 	for _, key := range keys {
-		if limit -= encodedSize(key, m[key]); limit < 0 {
+		if size := encodedSize(key, m[key]); size <= limit {
+			limit -= size
+		} else {
 			o.add(key, m[key])
 			delete(m, key)
 		}
 	}
 }
 
+// wellKnown reports whether a key is one of Kubernetes' or a manager's, which decisions depend on.
 func wellKnown(key string) bool {
 	domain, _, _ := strings.Cut(key, "/")
-	return slices.ContainsFunc([]string{"kubernetes.io", "k8s.io", "karpenter.sh", "amazonaws.com", "google.com", "azure.com"},
-		func(suffix string) bool { return strings.HasSuffix(domain, suffix) })
+	return slices.ContainsFunc(wellKnownEndings, func(suffix string) bool { return strings.HasSuffix(domain, suffix) })
 }
 
+var wellKnownEndings = []string{
+	"kubernetes.io", "k8s.io", "karpenter.sh", "amazonaws.com", "google.com", "azure.com",
+	"Ready", "ByClusterAutoscaler", "aws-node-termination-handler", "virtual-kubelet.io",
+}
+
+// boundList deletes entries until list fits. It keeps the well-known keys, and then the first entries.
 func boundList[T any](o *omissions, list []T, entry func(T) (key, value string)) []T {
-	const fieldNames = 64
-	room := maxOther
-	return slices.DeleteFunc(list, func(item T) bool {
-		key, value := entry(item)
-		size := encodedSize(key, value) + fieldNames
-		if size > room {
-			o.add(key, value)
-			return true
+	const fieldNames = 80
+	size := func(item T) int { return encodedSize(entry(item)) + fieldNames }
+	total := 0
+	for _, item := range list {
+		total += size(item)
+	}
+	if total <= maxOther {
+		return list
+	}
+	room, keep := maxOther, make([]bool, len(list))
+	for _, known := range [...]bool{true, false} {
+		for i, item := range list {
+			if key, _ := entry(item); wellKnown(key) == known && size(item) <= room {
+				room, keep[i] = room-size(item), true
+			}
 		}
-		room -= size
-		return false
-	})
+	}
+	kept := list[:0]
+	for i, item := range list {
+		if keep[i] {
+			kept = append(kept, item)
+		} else {
+			o.add(entry(item))
+		}
+	}
+	return kept
 }
 
 // encodedSize is an upper bound of an entry's size in JSON.

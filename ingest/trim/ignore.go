@@ -8,9 +8,27 @@ import (
 	"github.com/nodetrail/nodetrail/schemas"
 )
 
-// alwaysIgnored are the annotations that no record holds.
+// alwaysIgnored are the annotations that no record holds. docs/configuration.md lists them.
 var alwaysIgnored = Ignore{
+	// A copy of the object.
 	"kubectl.kubernetes.io/last-applied-configuration",
+
+	// Rewritten on a timer.
+	"kubevirt.io/heartbeat",
+	"kilo.squat.ai/last-seen",
+	"hami.io/node-handshake*",
+	"4pd.io/node-handshake*",
+	"volcano.sh/node-vgpu-handshake",
+	"etcd.k3s.cattle.io/local-snapshots-timestamp",
+	"cpu_usage_avg_5m",
+	"cpu_usage_max_avg_*",
+	"mem_usage_avg_5m",
+	"mem_usage_max_avg_*",
+
+	// Rewritten as pods come and go.
+	"management.cattle.io/pod-requests",
+	"management.cattle.io/pod-limits",
+	"hami.io/mutex.lock",
 }
 
 // DefaultIgnore returns the annotations that [Node] leaves out, whatever the configuration.

@@ -68,6 +68,7 @@ func Node(n *corev1.Node) *schemas.Node {
 			delete(out.Annotations, key)
 		}
 	}
+	repairText(out)
 	bound(out)
 	return out
 }
