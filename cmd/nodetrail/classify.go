@@ -5,6 +5,7 @@ import (
 	"fmt"
 	"io/fs"
 	"os"
+	"runtime/debug"
 
 	"github.com/spf13/cobra"
 
@@ -63,6 +64,8 @@ func (c *classifyCommand) run(cmd *cobra.Command, paths []string) error {
 	if err != nil {
 		return err
 	}
+	// The live heap is a few megabytes, at which the default pace collects all the time.
+	debug.SetGCPercent(400)
 	var (
 		table  survey.Table
 		failed error

@@ -1,6 +1,7 @@
 package manifest
 
 import (
+	"bytes"
 	"cmp"
 	"errors"
 	"fmt"
@@ -125,7 +126,7 @@ var longExponent = regexp.MustCompile(`[eE][-+]?\d{4}`)
 
 func decodeQuantity(value []byte, q *resource.Quantity) error {
 	const longest = 64
-	if len(value) > longest || longExponent.Match(value) || q.UnmarshalJSON(value) != nil {
+	if len(value) > longest || bytes.ContainsAny(value, "eE") && longExponent.Match(value) || q.UnmarshalJSON(value) != nil {
 		return fmt.Errorf("%s is not a quantity such as 8, 7910m or 32Gi", excerpt(value))
 	}
 	return nil
