@@ -117,7 +117,7 @@ func (f *Fleet) applyDecision(record *schemas.Record[schemas.Decision]) bool {
 	if held != nil && held.uid != d.UID {
 		use = nil
 	}
-	n := &node{version: v, uid: d.UID, class: unique.Make(class{Group{d.Cluster, d.Verdict, d.Provider, d.Pool}, nodePool(d)})}
+	n := &node{version: v, uid: d.UID, class: unique.Make(class{Group{d.Cluster, d.Verdict, d.Provider, d.Pool}, NodePool(d)})}
 	if !f.lean {
 		n.record = record
 	}

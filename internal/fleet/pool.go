@@ -140,9 +140,9 @@ func (f *Fleet) leave(k key, n *node) (use *Use) {
 	return use
 }
 
-// nodePool names the NodePool in whose total Karpenter counts a node, if any.
+// NodePool names the NodePool in whose total Karpenter counts a node, if any.
 // It reads the label, as a user's rule may have given the decision another pool.
-func nodePool(d *schemas.Decision) string {
+func NodePool(d *schemas.Decision) string {
 	if d.ProviderID == "" || d.Labels["karpenter.sh/initialized"] != "true" ||
 		d.NodeClaimState == schemas.ClaimTerminating || d.NodeClaimState == schemas.ClaimGone {
 		return ""
@@ -160,7 +160,7 @@ func useOf(record *schemas.Record[schemas.Decision], before *Use) *Use {
 	}
 	use := &Use{Node: d.Node, NotReady: !leaving}
 	// A node that has never been ready is still coming up. Karpenter's are not in the total until they have.
-	if use.NotReady && (d.Ready == "True" || (d.State == schemas.Starting && nodePool(d) == "")) {
+	if use.NotReady && (d.Ready == "True" || (d.State == schemas.Starting && NodePool(d) == "")) {
 		return nil
 	}
 	switch {
