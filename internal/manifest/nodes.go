@@ -50,7 +50,7 @@ func Nodes(r io.Reader, name string) iter.Seq2[NodeEvent, error] {
 			case o.IsNode():
 				event, err = o.NodeEvent()
 			case o.Kind == "":
-				err = fmt.Errorf("%s: the object has no kind; a Node has \"kind: Node\"", o.Place)
+				err = o.ErrNoKind()
 			default:
 				other = o
 				continue
@@ -60,10 +60,20 @@ func Nodes(r io.Reader, name string) iter.Seq2[NodeEvent, error] {
 			}
 		}
 		if silent && other.Kind != "" {
-			yield(NodeEvent{}, fmt.Errorf("%s: %w, only other kinds such as %s; save them with kubectl get nodes -o json",
-				name, ErrNoNodes, strings.TrimSpace(other.APIVersion+" "+other.Kind)))
+			yield(NodeEvent{}, other.ErrOnlyOtherKinds())
 		}
 	}
+}
+
+// ErrNoKind is the error for an object whose Kind is empty, where a Node is expected.
+func (o Object) ErrNoKind() error {
+	return fmt.Errorf("%s: the object has no kind; a Node has \"kind: Node\"", o.Place)
+}
+
+// ErrOnlyOtherKinds is the error for an input that holds objects such as o, and no Node.
+func (o Object) ErrOnlyOtherKinds() error {
+	return fmt.Errorf("%s: %w, only other kinds such as %s; save them with kubectl get nodes -o json",
+		o.Place.Input, ErrNoNodes, strings.TrimSpace(o.APIVersion+" "+o.Kind))
 }
 
 // IsNode reports whether o is a core Node. Longhorn, Calico and OpenShift each have a kind of the same name.

@@ -4,6 +4,8 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"maps"
+	"slices"
 	"strconv"
 
 	"github.com/go-json-experiment/json"
@@ -48,6 +50,36 @@ type Head[D schemas.Data] struct {
 	Seq uint64
 	// Last is the last valid record, or nil.
 	Last *Stored[D]
+}
+
+// Record is the last valid record, or nil.
+func (h Head[D]) Record() *schemas.Record[D] {
+	if h.Last == nil {
+		return nil
+	}
+	return h.Last.Record
+}
+
+// Heads reads the last valid record of each of D's chains under the given names,
+// in no order. It is for the chains that have one subject each, which decisions do not.
+func Heads[D schemas.Data](ctx context.Context, t *Trail, names ...string) ([]*Stored[D], error) {
+	var data D
+	kind, last := data.RecordType(), map[string]*Stored[D]{}
+	for m, err := range t.Read(ctx, Query{Stream: kind.Stream(), Subjects: []string{kind.Under(names...)}, Heads: true}) {
+		if err != nil {
+			return nil, err
+		}
+		head := Head[D]{}
+		if head.Last, err = Decode[D](m); err != nil {
+			if head, err = (Chain[D]{trail: t, stream: kind.Stream(), subject: m.Subject}).Head(ctx); err != nil {
+				return nil, err
+			}
+		}
+		if head.Last != nil {
+			last[m.Subject] = head.Last
+		}
+	}
+	return slices.Collect(maps.Values(last)), nil
 }
 
 // Head reads the head from the stream's leader.

@@ -90,6 +90,35 @@ func (t *Trail) Stream(ctx context.Context, name string) (*jetstream.StreamInfo,
 	return stream.CachedInfo(), nil
 }
 
+// Subjects counts the messages of each subject of a stream that matches filter.
+func (t *Trail) Subjects(ctx context.Context, name, filter string) (map[string]uint64, error) {
+	ctx, cancel := context.WithTimeout(ctx, 6*requestTimeout)
+	defer cancel()
+	stream, err := t.js.Stream(ctx, name)
+	var info *jetstream.StreamInfo
+	if err == nil {
+		info, err = stream.Info(ctx, jetstream.WithSubjectFilter(filter))
+	}
+	if err != nil {
+		return nil, interrupted("list the subjects of "+name, err)
+	}
+	return info.State.Subjects, nil
+}
+
+// Purge deletes the messages that match filter and come before a sequence.
+func (t *Trail) Purge(ctx context.Context, name, filter string, before uint64) error {
+	ctx, cancel := context.WithTimeout(ctx, 6*requestTimeout)
+	defer cancel()
+	stream, err := t.js.Stream(ctx, name)
+	if err == nil && before > 1 { // To the server, 0 and 1 mean everything.
+		err = stream.Purge(ctx, jetstream.WithPurgeSubject(filter), jetstream.WithPurgeSequence(before))
+	}
+	if err != nil {
+		return interrupted("prune "+name, err)
+	}
+	return nil
+}
+
 func interrupted(operation string, err error) error {
 	return interruption{fmt.Errorf("%s: %w", operation, err)}
 }

@@ -1,0 +1,170 @@
+package ingest
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"time"
+
+	"go.uber.org/zap"
+	corev1 "k8s.io/api/core/v1"
+	apierrors "k8s.io/apimachinery/pkg/api/errors"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/fields"
+	"k8s.io/apimachinery/pkg/runtime"
+	"k8s.io/apimachinery/pkg/util/resourceversion"
+
+	"github.com/nodetrail/nodetrail/ingest/trim"
+	"github.com/nodetrail/nodetrail/internal/kube"
+	"github.com/nodetrail/nodetrail/internal/outage"
+	"github.com/nodetrail/nodetrail/internal/task"
+	"github.com/nodetrail/nodetrail/schemas"
+)
+
+const (
+	// probeEvery is how often the API server is asked whether the watch can still be believed.
+	probeEvery = 5 * time.Second
+	// apiTimeout bounds each request but a list or a watch.
+	apiTimeout = 10 * time.Second
+)
+
+var errReplaced = errors.New("the API server now belongs to another cluster")
+
+// Cluster is a live cluster. It is only read, apart from the Lease.
+type Cluster struct {
+	client *kube.Client
+	lease  *Lease
+	log    *zap.Logger
+	outage *outage.Log
+	uid    string
+}
+
+// OpenCluster finds out which cluster the client reaches, and that its Nodes can be read.
+// With a lease, ingest records only while it holds it.
+func OpenCluster(ctx context.Context, client *kube.Client, lease *Lease, log *zap.Logger) (_ *Cluster, err error) {
+	c := &Cluster{client: client, lease: lease, log: log, outage: outage.New("the API server", log)}
+	if _, err := c.nodes(ctx, metav1.ListOptions{Limit: 1}); err != nil {
+		return nil, err
+	}
+	if c.uid, err = c.identify(ctx); err != nil {
+		return nil, err
+	}
+	return c, nil
+}
+
+func (c *Cluster) identify(ctx context.Context) (string, error) {
+	ctx, cancel := context.WithTimeout(ctx, apiTimeout)
+	defer cancel()
+	namespace, err := c.client.Core.Namespaces().Get(ctx, metav1.NamespaceSystem, metav1.GetOptions{})
+	if err != nil {
+		return "", c.client.Explain("get the kube-system namespace, whose UID identifies the cluster", err)
+	}
+	return string(namespace.UID), nil
+}
+
+func (c *Cluster) nodes(ctx context.Context, opts metav1.ListOptions) (*corev1.NodeList, error) {
+	ctx, cancel := context.WithTimeout(ctx, apiTimeout)
+	defer cancel()
+	list, err := c.client.Core.Nodes().List(ctx, opts)
+	if err != nil {
+		return nil, c.client.Explain("list nodes", err)
+	}
+	return list, nil
+}
+
+func (c *Cluster) claim() schemas.Cluster {
+	return schemas.Cluster{Source: schemas.SourceCluster, UID: c.uid}
+}
+
+func (c *Cluster) problem() error { return c.outage.Err() }
+
+func (c *Cluster) feed(stop context.Context, v *view, p *pools) error {
+	return task.While(stop, c.nodeInformer(v).run, func(ctx context.Context) error { return c.watchPools(ctx, p, v.unsettled) })
+}
+
+func (c *Cluster) nodeInformer(v *view) informer[*schemas.Node] {
+	nodes, everListed := c.client.Core.Nodes(), false
+	return informer[*schemas.Node]{
+		example: &corev1.Node{},
+		list: func(ctx context.Context, opts metav1.ListOptions) (runtime.Object, error) {
+			return nodes.List(ctx, opts)
+		},
+		watch: nodes.Watch,
+		trim:  func(object runtime.Object) *schemas.Node { return trim.Node(object.(*corev1.Node)) },
+		// Another cluster's nodes must never be taken for ours.
+		prepare: c.verify,
+		listed:  v.replace,
+		changed: func(node *schemas.Node, deleted bool) {
+			v.see(sighting{name: node.Name, node: node, deleted: deleted, live: true, at: now()})
+		},
+		probe: func(ctx context.Context) error {
+			defer func() {
+				if errors.Is(context.Cause(ctx), context.Canceled) { // Asked to stop, while watching.
+					v.contact(now())
+				}
+			}()
+			var version string
+			return task.Every(ctx, probeEvery, func(ctx context.Context) error {
+				at := now()
+				list, err := c.nodes(ctx, metav1.ListOptions{Limit: 1, FieldSelector: byName("-")})
+				if err != nil {
+					return err
+				}
+				if order, _ := resourceversion.CompareResourceVersion(list.ResourceVersion, version); order < 0 {
+					return errors.New("resource versions went backwards, as after a restore of etcd")
+				}
+				everListed, version = everListed || version != "", list.ResourceVersion
+				c.outage.Succeeded()
+				v.contact(at)
+				return nil
+			})
+		},
+		broken: func(err error) error {
+			v.lose()
+			switch {
+			case errors.Is(err, errReplaced):
+				return err
+			case errors.Is(err, errWatchExpired):
+				c.log.Debug("listing the nodes again", zap.Error(err))
+			case apierrors.IsForbidden(err) && !everListed:
+				return c.client.Explain("watch nodes", err)
+			default:
+				c.outage.Failed(err)
+			}
+			return nil
+		},
+	}
+}
+
+func (c *Cluster) verify(ctx context.Context) error {
+	uid, err := c.identify(ctx)
+	if err == nil && uid != c.uid {
+		return fmt.Errorf("%w (its kube-system UID is %s, not %s): start again with another --cluster", errReplaced, uid, c.uid)
+	}
+	return err
+}
+
+func byName(name string) string { return fields.OneTermEqualSelector("metadata.name", name).String() }
+
+// resolve reads the node from the API server, waiting out any outage.
+func (c *Cluster) resolve(ctx context.Context, s sighting, _ bool) (sighting, bool, error) {
+	for {
+		list, err := c.nodes(ctx, metav1.ListOptions{FieldSelector: byName(s.name)})
+		if err == nil {
+			err = c.verify(ctx)
+		}
+		if err == nil {
+			found := sighting{name: s.name, at: now()}
+			if len(list.Items) > 0 {
+				found.node = trim.Node(&list.Items[0])
+			}
+			return found, true, nil
+		}
+		if ctx.Err() == nil {
+			c.outage.Failed(err)
+		}
+		if err := task.Sleep(ctx, time.Second); err != nil {
+			return s, false, err
+		}
+	}
+}

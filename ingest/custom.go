@@ -1,0 +1,102 @@
+package ingest
+
+import (
+	"context"
+	"errors"
+	"time"
+
+	"go.uber.org/zap"
+	apierrors "k8s.io/apimachinery/pkg/api/errors"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
+	"k8s.io/apimachinery/pkg/runtime"
+	"k8s.io/apimachinery/pkg/runtime/schema"
+
+	"github.com/nodetrail/nodetrail/internal/kube"
+	"github.com/nodetrail/nodetrail/internal/manifest"
+	"github.com/nodetrail/nodetrail/internal/task"
+	"github.com/nodetrail/nodetrail/schemas"
+)
+
+// lookAgainEvery is how soon a CRD that is installed later, or a permission that is granted later, is found.
+const lookAgainEvery = 5 * time.Second
+
+var errUnavailable = errors.New("the resource is not available")
+
+// followCustom runs an informer on a custom resource for as long as the cluster
+// has it and lets us read it. Otherwise it calls unavailable, and says once what
+// is lost without the permission. It fills in inf's client and its broken.
+func followCustom[T any](ctx context.Context, c *Cluster, resource schema.GroupVersionResource, inf informer[T], loss string, unavailable func(absent bool)) error {
+	client := c.client.Dynamic.Resource(resource)
+	inf.example, inf.watch = &unstructured.Unstructured{}, client.Watch
+	inf.list = func(ctx context.Context, opts metav1.ListOptions) (runtime.Object, error) {
+		return client.List(ctx, opts)
+	}
+	warned := false
+	inf.broken = func(err error) error {
+		if !apierrors.IsNotFound(err) && !apierrors.IsForbidden(err) {
+			return nil // The watch on Nodes reports an outage.
+		}
+		// Permissions are checked first, so only discovery can tell forbidden from absent.
+		absent := apierrors.IsNotFound(err) || !c.serves(ctx, resource)
+		if !absent && !warned {
+			warned = true
+			c.log.Warn("no permission to list and watch "+resource.GroupResource().String()+": "+loss, zap.Error(err))
+		}
+		unavailable(absent)
+		return errUnavailable
+	}
+	for errors.Is(inf.run(ctx), errUnavailable) && task.Sleep(ctx, lookAgainEvery) == nil {
+		c.log.Debug("looking for " + resource.GroupResource().String())
+	}
+	return nil
+}
+
+// serves is false only if the API server says that it has no such group and version.
+func (c *Cluster) serves(ctx context.Context, resource schema.GroupVersionResource) bool {
+	err := c.client.Core.RESTClient().Get().AbsPath("/apis", resource.Group, resource.Version).Timeout(apiTimeout).Do(ctx).Error()
+	return !apierrors.IsNotFound(err)
+}
+
+// watchPools feeds the cluster's NodePools to p, and notifies known once it is clear whether there are any.
+func (c *Cluster) watchPools(ctx context.Context, p *pools, known task.Signal) error {
+	replace := func(list []schemas.Pool, complete bool) {
+		if p.replace(list, complete) {
+			known.Notify()
+		}
+	}
+	p.confirmWith(func(ctx context.Context, name string) (schemas.Pool, error) {
+		ctx, cancel := context.WithTimeout(ctx, apiTimeout)
+		defer cancel()
+		list, err := c.client.Dynamic.Resource(kube.NodePools).List(ctx, metav1.ListOptions{FieldSelector: byName(name)})
+		switch {
+		case err == nil && len(list.Items) > 0:
+			return nodePool(&list.Items[0]), nil
+		case err == nil, apierrors.IsNotFound(err), !c.serves(ctx, kube.NodePools):
+			return schemas.Pool{Pool: name, Removed: true}, nil
+		}
+		return schemas.Pool{}, err
+	})
+	return followCustom(ctx, c, kube.NodePools, informer[schemas.Pool]{
+		trim:   nodePool,
+		listed: func(list []schemas.Pool) { replace(list, true) },
+		changed: func(pool schemas.Pool, deleted bool) {
+			pool.Removed = deleted
+			p.see(pool)
+		},
+	}, "their budgets are not recorded until a ClusterRole grants it", func(absent bool) { replace(nil, absent) })
+}
+
+// nodePool reads a NodePool's budgets. If they cannot be read, it has one that is invalid, as Karpenter would find.
+func nodePool(object runtime.Object) schemas.Pool {
+	u := object.(*unstructured.Unstructured)
+	encoded, err := u.MarshalJSON()
+	var pool schemas.Pool
+	if err == nil {
+		pool, err = manifest.Pool(encoded)
+	}
+	if err != nil {
+		return schemas.Pool{Pool: u.GetName(), Budgets: []schemas.Budget{{Nodes: "unreadable: " + err.Error()}}}
+	}
+	return pool
+}

@@ -1,0 +1,110 @@
+package ingest
+
+import (
+	"context"
+	"fmt"
+	"io"
+	"sync/atomic"
+
+	"k8s.io/apimachinery/pkg/watch"
+
+	"github.com/nodetrail/nodetrail/ingest/trim"
+	"github.com/nodetrail/nodetrail/internal/manifest"
+	"github.com/nodetrail/nodetrail/internal/task"
+	"github.com/nodetrail/nodetrail/schemas"
+)
+
+// fileAhead is how far reading may run ahead of storing. It is less than the queue holds, so no change is dropped.
+const fileAhead = 1024
+
+// File is kubectl's output, in place of a cluster. A node that is absent from it is not removed.
+type File struct {
+	// Name is for messages.
+	Name  string
+	Input io.Reader
+	// Broken is told about each object that cannot be read. The others are still recorded.
+	Broken func(error)
+
+	outdated atomic.Int64
+}
+
+// Outdated counts the states that were skipped because an earlier run had stored later ones.
+func (f *File) Outdated() int { return int(f.outdated.Load()) }
+
+func (*File) claim() schemas.Cluster { return schemas.Cluster{Source: schemas.SourceFile} }
+func (*File) problem() error         { return nil }
+
+func (*File) lead(stop context.Context, _ *Ingest, f task.Func) error { return f(stop) }
+
+// resolve believes the file's own order, and skips what an earlier run has overtaken.
+func (f *File) resolve(_ context.Context, s sighting, earlierRun bool) (sighting, bool, error) {
+	if earlierRun {
+		f.outdated.Add(1)
+	}
+	return s, !earlierRun, nil
+}
+
+func (f *File) feed(stop context.Context, v *view, p *pools) error {
+	// A read from a terminal or a pipe cannot be cancelled, so it is not waited for.
+	done := make(chan struct{})
+	go func() {
+		defer close(done)
+		f.read(stop, v, p)
+	}()
+	select {
+	case <-done:
+	case <-stop.Done():
+	}
+	return nil
+}
+
+func (f *File) read(stop context.Context, v *view, p *pools) {
+	began := now()
+	p.replace(nil, false)
+	// The list, or the additions, that the input opens with are nodes that were already there.
+	opening, usable, other := map[string]bool{}, false, manifest.Object{}
+	for o, err := range manifest.Objects(f.Input, f.Name) {
+		if v.queue.Wait(stop, fileAhead) != nil || stop.Err() != nil {
+			return
+		}
+		switch {
+		case err != nil:
+		case o.IsNode():
+			var event manifest.NodeEvent
+			if event, err = o.NodeEvent(); err != nil {
+				break
+			}
+			name := event.Node.Name
+			if opening != nil && (opening[name] || o.Event == watch.Modified || event.Deleted) {
+				opening = nil
+				v.watch(began)
+			} else if opening != nil {
+				opening[name] = true
+			}
+			s := sighting{name: name, node: trim.Node(event.Node), deleted: event.Deleted, live: opening == nil, at: now()}
+			v.see(s)
+			v.contact(s.at)
+		case o.Kind == "NodePool":
+			var pool schemas.Pool
+			if pool, err = manifest.Pool(o.JSON); err != nil {
+				err = fmt.Errorf("%s: %w", o.Place, err)
+				break
+			}
+			pool.Removed = o.Event == watch.Deleted
+			p.see(pool)
+		case o.Kind == "":
+			err = o.ErrNoKind()
+		default:
+			other = o
+			continue
+		}
+		if usable = true; err != nil {
+			f.Broken(err)
+		}
+	}
+	if !usable && other.Kind != "" {
+		f.Broken(other.ErrOnlyOtherKinds())
+	}
+	v.watch(began)
+	v.contact(now())
+}

@@ -1,0 +1,224 @@
+package ingest
+
+import (
+	"context"
+	"errors"
+	"sync"
+	"sync/atomic"
+	"time"
+
+	"github.com/cenkalti/backoff/v5"
+	apierrors "k8s.io/apimachinery/pkg/api/errors"
+	"k8s.io/apimachinery/pkg/api/meta"
+	metainternal "k8s.io/apimachinery/pkg/apis/meta/internalversion"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/runtime"
+	"k8s.io/apimachinery/pkg/watch"
+	"k8s.io/client-go/tools/cache"
+	"k8s.io/client-go/tools/pager"
+
+	"github.com/nodetrail/nodetrail/internal/task"
+)
+
+const (
+	// relistEvery bounds how long a watch that has silently gone wrong is believed.
+	relistEvery = time.Hour
+	// pageSize keeps the LIST fallback's memory near that of a streamed list.
+	pageSize = 250
+)
+
+var (
+	errWatchExpired = errors.New("the watch expired")
+	errRelistDue    = errors.New("a new list is due")
+)
+
+// informer follows one resource, as values of T.
+//
+// Each client-go informer lasts for one unbroken watch. After any break a new
+// one starts from a consistent list, so that a handler always knows which
+// states it saw happen and which it found.
+type informer[T any] struct {
+	// example is an object of the type that the client returns.
+	example runtime.Object
+	list    cache.ListWithContextFunc
+	watch   cache.WatchFuncWithContext
+	// trim reduces an object as it arrives. It may take over the object's parts.
+	trim func(runtime.Object) T
+
+	// prepare, if set, must succeed before each list.
+	prepare task.Func
+	// listed is given all objects, and changed then each change, one call at a time. They must not block.
+	listed  func([]T)
+	changed func(value T, deleted bool)
+	// broken is told why changes may be missed until the next list. An error from it ends run.
+	broken func(error) error
+	// probe, if set, runs beside each watch, and breaks it by failing.
+	probe task.Func
+}
+
+// run follows the resource until ctx ends.
+func (inf informer[T]) run(ctx context.Context) error {
+	pace := backoff.NewExponentialBackOff()
+	pace.InitialInterval, pace.MaxInterval = 100*time.Millisecond, 2*time.Second
+	for {
+		began := time.Now()
+		err := inf.once(ctx)
+		if ctx.Err() != nil {
+			return nil
+		}
+		if errors.Is(err, errRelistDue) {
+			continue
+		}
+		if err := inf.broken(err); err != nil {
+			return err
+		}
+		if time.Since(began) > time.Minute {
+			pace.Reset()
+		}
+		if task.Sleep(ctx, pace.NextBackOff()) != nil {
+			return nil //nolint:nilerr // Asked to stop.
+		}
+	}
+}
+
+// item carries a trimmed value through client-go, which needs an object's name and version.
+type item[T any] struct {
+	metav1.TypeMeta
+	metav1.ObjectMeta
+	value T
+}
+
+func (i *item[T]) DeepCopyObject() runtime.Object { return new(*i) }
+
+// take moves the value out, so that the informer's store keeps only names.
+func (i *item[T]) take() (value T) {
+	value, i.value = i.value, value
+	return value
+}
+
+func (inf informer[T]) transform(object any) (any, error) {
+	if _, done := object.(*item[T]); done {
+		return object, nil
+	}
+	m, err := meta.Accessor(object)
+	if err != nil {
+		return nil, err
+	}
+	it := &item[T]{ObjectMeta: metav1.ObjectMeta{Name: m.GetName(), Namespace: m.GetNamespace(), ResourceVersion: m.GetResourceVersion()}}
+	it.value = inf.trim(object.(runtime.Object))
+	return it, nil
+}
+
+// once runs one informer, and returns why it ended.
+func (inf informer[T]) once(ctx context.Context) error {
+	if inf.prepare != nil {
+		if err := inf.prepare(ctx); err != nil {
+			return err
+		}
+	}
+	ctx, cancel := context.WithTimeoutCause(ctx, relistEvery, errRelistDue)
+	defer cancel()
+	ctx, end := context.WithCancelCause(ctx)
+	defer end(nil)
+
+	var (
+		mu    sync.Mutex
+		found []T
+	)
+	// The list is passed on when it is complete, and at the latest before the first change.
+	passList := sync.OnceFunc(func() {
+		mu.Lock()
+		defer mu.Unlock()
+		inf.listed(found)
+		found = nil
+	})
+	change := func(object any, deleted bool) {
+		passList()
+		if it, ok := object.(*item[T]); ok {
+			inf.changed(it.take(), deleted)
+		}
+	}
+	_, controller := cache.NewInformerWithOptions(cache.InformerOptions{
+		ListerWatcher: inf.listWatch(ctx, end),
+		ObjectType:    inf.example,
+		Transform:     inf.transform,
+		Handler: cache.ResourceEventHandlerDetailedFuncs{
+			AddFunc: func(object any, inList bool) {
+				if !inList {
+					change(object, false)
+					return
+				}
+				mu.Lock()
+				defer mu.Unlock()
+				found = append(found, object.(*item[T]).take())
+			},
+			UpdateFunc: func(_, object any) { change(object, false) },
+			DeleteFunc: func(object any) { change(object, true) },
+		},
+	})
+	var running sync.WaitGroup
+	running.Go(func() { controller.RunWithContext(ctx) })
+	select {
+	case <-ctx.Done():
+	case <-controller.HasSyncedChecker().Done():
+		if passList(); inf.probe != nil {
+			end(inf.probe(ctx))
+		}
+	}
+	running.Wait()
+	return context.Cause(ctx)
+}
+
+// listWatch lets client-go list once, and calls end where it would retry or list again.
+func (inf informer[T]) listWatch(ctx context.Context, end context.CancelCauseFunc) *cache.ListWatch {
+	var streamed, paged, watched atomic.Bool
+	fail := func(err error) error {
+		end(err)
+		return context.Canceled // client-go would back off from err, heedless of ctx.
+	}
+	return &cache.ListWatch{
+		ListWithContextFunc: func(context.Context, metav1.ListOptions) (runtime.Object, error) {
+			if paged.Swap(true) || watched.Load() {
+				return nil, fail(errWatchExpired)
+			}
+			list, err := inf.pagedList(ctx)
+			if err != nil {
+				return nil, fail(err)
+			}
+			return list, nil
+		},
+		WatchFuncWithContext: func(_ context.Context, opts metav1.ListOptions) (watch.Interface, error) {
+			streaming := opts.SendInitialEvents != nil
+			if streaming && (streamed.Swap(true) || paged.Load()) {
+				return nil, fail(errWatchExpired)
+			}
+			watched.Store(!streaming)
+			w, err := inf.watch(ctx, opts)
+			if err != nil && (!streaming || apierrors.IsTooManyRequests(err) || !errors.As(err, new(apierrors.APIStatus))) {
+				return nil, fail(err)
+			}
+			return w, err // A server that cannot stream a list refuses, and client-go falls back to LIST.
+		},
+	}
+}
+
+// pagedList reads a consistent list, where client-go would accept a stale one,
+// and trims each page before it asks for the next.
+func (inf informer[T]) pagedList(ctx context.Context) (runtime.Object, error) {
+	trimmed := &metainternal.List{}
+	pages := pager.New(func(ctx context.Context, opts metav1.ListOptions) (runtime.Object, error) {
+		page, err := inf.list(ctx, opts)
+		if err == nil {
+			trimmed.ResourceVersion = page.(metav1.ListInterface).GetResourceVersion()
+		}
+		return page, err
+	})
+	pages.PageSize, pages.PageBufferSize = pageSize, 0
+	return trimmed, pages.EachListItem(ctx, metav1.ListOptions{}, func(object runtime.Object) error {
+		it, err := inf.transform(object)
+		if err == nil {
+			trimmed.Items = append(trimmed.Items, it.(runtime.Object))
+		}
+		return err
+	})
+}

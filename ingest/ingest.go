@@ -1,0 +1,132 @@
+// Package ingest is the role that reads a cluster, or kubectl's output, and
+// appends its Nodes and pools to the trail.
+//
+// A source feeds a view of the cluster, which queues what it sees. A recorder
+// compares each sighting with the node's stored head and appends the
+// difference, so a restart writes nothing and nothing missed stays missed.
+package ingest
+
+import (
+	"context"
+	"errors"
+	"sync/atomic"
+
+	"github.com/prometheus/client_golang/prometheus"
+	"go.uber.org/zap"
+
+	"github.com/nodetrail/nodetrail/ingest/trim"
+	"github.com/nodetrail/nodetrail/internal/task"
+	"github.com/nodetrail/nodetrail/internal/trail"
+	"github.com/nodetrail/nodetrail/schemas"
+)
+
+// Policy is the part of a user's configuration that ingest applies.
+type Policy struct {
+	Rules  schemas.Rules
+	Ignore trim.Ignore
+}
+
+// Options configure an [Ingest].
+type Options struct {
+	// Cluster is the name to record under.
+	Cluster string
+	// Source is a [*Cluster] or a [*File].
+	Source Source
+	// Policy and Budgets are loaded by [New], and again when their files change.
+	Policy  Reloaded[Policy]
+	Budgets Reloaded[[]schemas.Pool]
+	// Synced, if set, is told once the trail first matches the source.
+	Synced  func(Sync)
+	Log     *zap.Logger
+	Metrics prometheus.Registerer
+}
+
+// Sync sums up how the trail came to match the source.
+type Sync struct {
+	// First is set if nothing had been synced under the cluster's name before.
+	First bool
+	// Nodes counts the nodes in the source, and Resumed those that the trail already held.
+	Nodes, Resumed int
+	// Changes counts the records written, other than snapshots.
+	Changes int
+}
+
+// Source is where Nodes and pools come from.
+type Source interface {
+	// claim says who would own the cluster's name.
+	claim() schemas.Cluster
+	// lead runs f whenever it is this process's turn to record, until stop ends or f does.
+	lead(stop context.Context, in *Ingest, f task.Func) error
+	// feed fills the view and the pools until stop ends or there is no more.
+	feed(stop context.Context, v *view, p *pools) error
+	// resolve returns what to record in place of a doubtful sighting. earlierRun
+	// says that the head was stored before this process began to record.
+	resolve(ctx context.Context, s sighting, earlierRun bool) (_ sighting, keep bool, err error)
+	// problem says why the source cannot be read now.
+	problem() error
+}
+
+// Ingest records one cluster.
+type Ingest struct {
+	opts    Options
+	policy  *latest[Policy]
+	budgets *latest[[]schemas.Pool]
+	metrics *metrics
+	// term is nil while this process is a standby.
+	term    atomic.Pointer[term]
+	standby atomic.Bool
+}
+
+// New loads the policy and the budgets. It writes nothing.
+func New(o Options) (_ *Ingest, err error) {
+	in := &Ingest{opts: o}
+	in.metrics = newMetrics(o.Metrics, in)
+	if in.policy, err = o.Policy.load(); err != nil {
+		return nil, err
+	}
+	if in.budgets, err = o.Budgets.load(); err != nil {
+		return nil, err
+	}
+	return in, nil
+}
+
+// Run records until stop ends or the source does, and then stores what it has
+// seen. It waits out any outage of NATS or of the API server.
+func (in *Ingest) Run(stop context.Context, t *trail.Trail) error {
+	return task.While(stop, func(stop context.Context) error {
+		return in.opts.Source.lead(stop, in, func(stop context.Context) error {
+			term := newTerm(in, t)
+			in.term.Store(term)
+			defer in.term.Store(nil)
+			return term.run(stop)
+		})
+	}, func(ctx context.Context) error {
+		return in.policy.follow(ctx, in.opts.Log, in.wake)
+	}, func(ctx context.Context) error {
+		return in.budgets.follow(ctx, in.opts.Log, in.wake)
+	})
+}
+
+func (in *Ingest) wake() {
+	if term := in.term.Load(); term != nil {
+		term.view.unsettled.Notify()
+		term.pools.changed.Notify()
+	}
+}
+
+// Standby reports whether this process is waiting for another to give up the Lease.
+func (in *Ingest) Standby() bool { return in.standby.Load() }
+
+// Ready says why changes are not reaching the trail now, or returns nil. A standby is ready.
+func (in *Ingest) Ready() error {
+	if err := in.opts.Source.problem(); err != nil {
+		return err
+	}
+	if term := in.term.Load(); term != nil {
+		return term.ready()
+	}
+	if in.Standby() {
+		return nil
+	}
+	return errors.New("starting")
+}

@@ -1,0 +1,143 @@
+package ingest
+
+import (
+	"context"
+	"fmt"
+	"time"
+
+	"go.uber.org/zap"
+	apierrors "k8s.io/apimachinery/pkg/api/errors"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	coordination "k8s.io/client-go/kubernetes/typed/coordination/v1"
+	"k8s.io/client-go/tools/leaderelection"
+	"k8s.io/client-go/tools/leaderelection/resourcelock"
+
+	"github.com/nodetrail/nodetrail/internal/task"
+)
+
+// A standby takes over at most leaseDuration and two jittered retries after the holder's last renewal.
+const (
+	leaseDuration = 10 * time.Second
+	renewDeadline = 7 * time.Second
+	retryPeriod   = 1500 * time.Millisecond
+)
+
+// Lease names the Lease by which one of several ingests records at a time. It
+// only saves work: the chains keep the trail right when two record at once.
+type Lease struct {
+	Namespace, Name string
+	// Holder identifies this process.
+	Holder string
+}
+
+func (c *Cluster) lead(stop context.Context, in *Ingest, f task.Func) error {
+	if c.lease == nil {
+		return f(stop)
+	}
+	client, err := coordination.NewForConfig(c.client.Config)
+	if err != nil {
+		return err
+	}
+	for stop.Err() == nil {
+		if err := c.campaign(stop, client, in, f); err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+// campaign waits for the Lease, and runs f until it is lost or stop ends.
+func (c *Cluster) campaign(stop context.Context, client coordination.LeasesGetter, in *Ingest, f task.Func) error {
+	// The Lease is kept until f has drained.
+	electing, resign := context.WithCancelCause(context.WithoutCancel(stop))
+	elected, resigned := make(chan context.Context, 1), make(chan struct{})
+	elector, err := leaderelection.NewLeaderElector(leaderelection.LeaderElectionConfig{
+		Lock: watchedLock{Interface: &resourcelock.LeaseLock{
+			LeaseMeta:  metav1.ObjectMeta{Namespace: c.lease.Namespace, Name: c.lease.Name},
+			Client:     client,
+			LockConfig: resourcelock.ResourceLockConfig{Identity: c.lease.Holder},
+		}, cluster: c, refused: resign},
+		LeaseDuration:   leaseDuration,
+		RenewDeadline:   renewDeadline,
+		RetryPeriod:     retryPeriod,
+		ReleaseOnCancel: true,
+		Callbacks: leaderelection.LeaderCallbacks{
+			OnStartedLeading: func(ctx context.Context) { elected <- ctx },
+			OnStoppedLeading: func() { close(resigned) },
+			OnNewLeader: func(holder string) {
+				if holder != c.lease.Holder && holder != "" && !in.standby.Swap(true) {
+					c.log.Info("standing by", zap.String("holder", holder))
+				}
+			},
+		},
+	})
+	if err != nil {
+		resign(nil)
+		return err
+	}
+	go elector.Run(electing)
+	defer func() {
+		resign(nil)
+		<-resigned
+	}()
+
+	select {
+	case <-stop.Done():
+	case <-electing.Done():
+	case leading := <-elected:
+		in.standby.Store(false)
+		c.log.Info("took the Lease", zap.String("lease", c.lease.Namespace+"/"+c.lease.Name))
+		ctx, cancel := context.WithCancel(stop)
+		defer cancel()
+		defer context.AfterFunc(leading, cancel)()
+		if err := f(ctx); err != nil {
+			return err
+		}
+		if stop.Err() == nil {
+			c.log.Warn("lost the Lease")
+		}
+	}
+	return context.Cause(electing)
+}
+
+// watchedLock reports the failures that client-go would retry in silence.
+type watchedLock struct {
+	resourcelock.Interface
+	cluster *Cluster
+	refused func(error)
+}
+
+func (l watchedLock) Get(ctx context.Context) (*resourcelock.LeaderElectionRecord, []byte, error) {
+	record, raw, err := l.Interface.Get(ctx)
+	if !apierrors.IsNotFound(err) {
+		l.note(ctx, err)
+	}
+	return record, raw, err
+}
+
+func (l watchedLock) Create(ctx context.Context, record resourcelock.LeaderElectionRecord) error {
+	return l.note(ctx, l.Interface.Create(ctx, record))
+}
+
+func (l watchedLock) Update(ctx context.Context, record resourcelock.LeaderElectionRecord) error {
+	err := l.Interface.Update(ctx, record)
+	if !apierrors.IsNotFound(err) {
+		l.note(ctx, err)
+	}
+	return err
+}
+
+func (l watchedLock) note(ctx context.Context, err error) error {
+	switch {
+	case err == nil:
+		l.cluster.outage.Succeeded()
+	case apierrors.IsNotFound(err):
+		l.refused(fmt.Errorf("cannot create the Lease %s: choose another --leader-elect-namespace (%w)", l.Describe(), err))
+	// An API server that is starting refuses everyone until it has read the roles.
+	case apierrors.IsForbidden(err) && l.cluster.outage.Err() == nil:
+		l.refused(fmt.Errorf("no permission to get, create and update the Lease %s: grant it with a Role, or leave out --leader-elect (%w)", l.Describe(), err))
+	case !apierrors.IsConflict(err) && !apierrors.IsAlreadyExists(err) && ctx.Err() == nil:
+		l.cluster.outage.Failed(err)
+	}
+	return err
+}

@@ -1,0 +1,51 @@
+package ingest
+
+import (
+	"github.com/prometheus/client_golang/prometheus"
+	"github.com/prometheus/client_golang/prometheus/promauto"
+)
+
+type metrics struct {
+	records    *prometheus.CounterVec
+	suppressed prometheus.Counter
+	overflows  prometheus.Counter
+	oversized  prometheus.Counter
+}
+
+func newMetrics(registry prometheus.Registerer, in *Ingest) *metrics {
+	factory := promauto.With(registry)
+	opts := func(name, help string) prometheus.Opts {
+		return prometheus.Opts{Name: name, Help: help, ConstLabels: prometheus.Labels{"cluster": in.opts.Cluster}}
+	}
+	counter := func(name, help string) prometheus.Counter {
+		return factory.NewCounter(prometheus.CounterOpts(opts(name, help)))
+	}
+	gauge := func(name, help string, value func(*term) float64) {
+		factory.NewGaugeFunc(prometheus.GaugeOpts(opts(name, help)), func() float64 {
+			if term := in.term.Load(); term != nil {
+				return value(term)
+			}
+			return 0
+		})
+	}
+	gauge("nodetrail_ingest_leader", "1 if this ingest is recording, 0 if it is a standby.",
+		func(*term) float64 { return 1 })
+	gauge("nodetrail_ingest_queue_length", "Changes that are seen and not stored yet.",
+		func(t *term) float64 { return float64(t.view.queue.Len()) })
+	gauge("nodetrail_ingest_synced_timestamp_seconds", "When the trail was last known to match the cluster; 0 on a standby.",
+		func(t *term) float64 {
+			if at := t.caughtUp.Load(); at != nil {
+				return float64(at.Unix())
+			}
+			return 0
+		})
+	return &metrics{
+		records: factory.NewCounterVec(prometheus.CounterOpts(opts("nodetrail_ingest_records_total", "Node records stored.")), []string{"change"}),
+		suppressed: counter("nodetrail_ingest_suppressed_updates_total",
+			"Node updates that made no record, such as heartbeats."),
+		overflows: counter("nodetrail_ingest_overflows_total",
+			"Changes merged into a later, inferred record because the queue was full."),
+		oversized: counter("nodetrail_ingest_oversized_total",
+			"Node records that the NATS server refused for their size."),
+	}
+}

@@ -1,0 +1,170 @@
+package ingest
+
+import (
+	"context"
+	"errors"
+	"sync/atomic"
+	"time"
+
+	"go.uber.org/zap"
+
+	"github.com/nodetrail/nodetrail/internal/trail"
+	"github.com/nodetrail/nodetrail/schemas"
+)
+
+// snapshotEvery is how often a quiet node is repeated, unless retention is shorter than three times that.
+const snapshotEvery = 24 * time.Hour
+
+// recorder appends sightings to their nodes' chains, for one session.
+type recorder struct {
+	*term
+	heads         *heads
+	snapshotEvery time.Duration
+	// resumed counts the living nodes that the trail held when the session began.
+	resumed int
+	// synced is set once the cluster's first sync is stored.
+	synced atomic.Bool
+	// rulesVersion names rules that are stored.
+	rulesVersion atomic.Pointer[string]
+	orphansFound bool
+}
+
+func newRecorder(ctx context.Context, t *term) (*recorder, error) {
+	r := &recorder{term: t, heads: newHeads(t.trail, t.opts.Cluster), snapshotEvery: snapshotEvery}
+	synced, err := claim(ctx, t.trail, t.owner(t.caughtUp.Load() != nil))
+	if err != nil {
+		return nil, err
+	}
+	r.synced.Store(synced)
+	if err := r.storeRules(ctx); err != nil {
+		return nil, err
+	}
+	stream, err := t.trail.Stream(ctx, schemas.StreamNodes)
+	if err != nil {
+		return nil, err
+	}
+	if t.startSeq == nil {
+		t.startSeq = &stream.State.LastSeq
+	}
+	if retention := stream.Config.MaxAge; retention > 0 {
+		r.snapshotEvery = min(snapshotEvery, retention/3)
+	}
+	if err := r.heads.refresh(ctx); err != nil {
+		return nil, err
+	}
+	r.resumed = len(r.heads.names())
+	return r, nil
+}
+
+// storeRules makes the policy's rules the cluster's last, and only then lets records name them.
+func (r *recorder) storeRules(ctx context.Context) error {
+	rules := r.policy.get().Rules
+	rules.Cluster = r.opts.Cluster
+	version := rules.Version()
+	if current := r.rulesVersion.Load(); current != nil && *current == version {
+		return nil
+	}
+	if version != schemas.BuiltinRules {
+		newest, _, err := r.trail.Last(ctx, schemas.StreamState, schemas.TypeRules.Under(rules.Cluster))
+		if err != nil {
+			return err
+		}
+		_, err = trail.ChainOf[schemas.Rules](r.trail, rules.Cluster, version).Update(ctx, func(head trail.Head[schemas.Rules]) (*schemas.Record[schemas.Rules], error) {
+			if head.Last != nil && head.Last.Seq >= newest.Seq {
+				return nil, nil
+			}
+			return schemas.NewRecord(rules, now()), nil
+		})
+		if err != nil {
+			return err
+		}
+	}
+	r.rulesVersion.Store(&version)
+	return nil
+}
+
+func (r *recorder) stepper() stepper {
+	return stepper{
+		cluster:       r.opts.Cluster,
+		rulesVersion:  *r.rulesVersion.Load(),
+		ignore:        r.policy.get().Ignore,
+		snapshotEvery: r.snapshotEvery,
+		firstSync:     !r.synced.Load(),
+	}
+}
+
+// record appends what lies between a node's head and the sighting.
+func (r *recorder) record(ctx context.Context, s sighting) (err error) {
+	chain := trail.ChainOf[schemas.Observation](r.trail, r.opts.Cluster, s.name)
+	// A head that is not cached is most likely empty, and a wrong guess only fails the append.
+	head := r.heads.get(s.name)
+	for moved := false; ; moved = true {
+		if moved || doubtful(head.Record(), s) {
+			if head, err = chain.Head(ctx); err != nil {
+				return err
+			}
+		}
+		target, keep := s, true
+		if doubtful(head.Record(), s) {
+			// The source is asked after the head was read, so its answer is the newer of the two.
+			if target, keep, err = r.opts.Source.resolve(ctx, s, head.Last.Seq <= *r.startSeq); err != nil {
+				return err
+			}
+		}
+		if keep {
+			head, err = r.advance(ctx, chain, head, target)
+		}
+		switch {
+		case errors.Is(err, trail.ErrMoved):
+			continue
+		case errors.Is(err, trail.ErrTooLarge):
+			r.metrics.oversized.Inc()
+			if r.heads.refuse(s.node) {
+				r.opts.Log.Error("a node cannot be recorded: raise the NATS server's max_payload to 1MB", zap.String("node", s.name), zap.Error(err))
+			}
+		case err != nil:
+			return err
+		}
+		r.heads.put(s.name, head, s.node)
+		return nil
+	}
+}
+
+func (r *recorder) advance(ctx context.Context, chain trail.Chain[schemas.Observation], head nodeHead, s sighting) (_ nodeHead, err error) {
+	for stepper := r.stepper(); ; {
+		record := stepper.next(head.Record(), s)
+		if record == nil {
+			return head, nil
+		}
+		if head, err = chain.Append(ctx, head, record); err != nil {
+			return head, err
+		}
+		r.metrics.records.WithLabelValues(string(record.Data.Change)).Inc()
+		if record.Data.Change != schemas.Snapshot {
+			r.changes.Add(1)
+		}
+	}
+}
+
+// reconcile stores whatever still differs between the view and the trail: what
+// was missed or dropped, what others wrote, and the snapshots that are due.
+func (r *recorder) reconcile(ctx context.Context) error {
+	// At the first sync, all that is new in the stream is this session's own.
+	if r.caughtUp.Load() != nil {
+		if err := r.heads.refresh(ctx); err != nil {
+			return err
+		}
+	}
+	stepper, at := r.stepper(), now()
+	r.view.recheck(r.heads.names(), func(node *schemas.Node) bool {
+		last := r.heads.get(node.Name).Record()
+		return !r.heads.refused(node) && (!same(living(last), node, stepper.ignore) || stepper.stale(last, at))
+	})
+	if !r.orphansFound {
+		if err := r.findOrphans(ctx); err != nil {
+			return err
+		}
+		r.orphansFound = true
+	}
+	return r.view.queue.Wait(ctx, 0)
+}

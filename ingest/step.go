@@ -1,0 +1,104 @@
+package ingest
+
+import (
+	"time"
+
+	"k8s.io/apimachinery/pkg/util/resourceversion"
+
+	"github.com/nodetrail/nodetrail/ingest/trim"
+	"github.com/nodetrail/nodetrail/schemas"
+)
+
+// sighting is a node's state at one time, waiting to be compared with its head.
+type sighting struct {
+	name string
+	// node is nil if the node was found to be absent.
+	node *schemas.Node
+	// deleted is set if the node was seen to be deleted, and node is its last state.
+	deleted bool
+	// live is set for a watch event, and before is then the state that it follows, if any.
+	live   bool
+	before *schemas.Node
+	at     time.Time
+}
+
+func (s sighting) gone() bool { return s.node == nil || s.deleted }
+
+type nodeRecord = schemas.Record[schemas.Observation]
+
+// living returns the node in a chain's last record, or nil if there is none or it has been removed.
+func living(last *nodeRecord) *schemas.Node {
+	if last == nil || last.Data.Change.Gone() {
+		return nil
+	}
+	return last.Data.Object
+}
+
+// stepper works out a node's next record. It is pure.
+type stepper struct {
+	cluster       string
+	rulesVersion  string
+	ignore        trim.Ignore
+	snapshotEvery time.Duration
+	// firstSync is set until the cluster's first list is stored.
+	firstSync bool
+}
+
+// next returns the next record on the way from last to the sighting, or nil once there.
+func (st stepper) next(last *nodeRecord, s sighting) *nodeRecord {
+	was := living(last)
+	o := schemas.Observation{Cluster: st.cluster, Node: s.name, Revision: 1, RulesVersion: st.rulesVersion, Object: st.ignore.Apply(s.node)}
+	switch {
+	case was != nil && (s.node == nil || s.node.UID != was.UID):
+		o.Change, o.Object, o.Inferred = schemas.Removed, was, true
+	case was != nil:
+		o.Changes = trim.Changes(st.ignore.Apply(was), o.Object)
+		o.Inferred = !s.live || (s.before != nil && !same(was, s.before, st.ignore))
+		switch {
+		case s.deleted:
+			o.Change, o.Inferred = schemas.Removed, !s.live
+		case len(o.Changes) > 0:
+			o.Change = schemas.Updated
+		case st.stale(last, s.at):
+			o.Change, o.Inferred = schemas.Snapshot, false
+		default:
+			return nil
+		}
+	case s.node == nil, s.deleted && last != nil && last.Data.Object.UID == s.node.UID:
+		return nil
+	case s.deleted:
+		o.Change, o.Inferred = schemas.Removed, !s.live
+	default:
+		found := !s.live || (s.before != nil && s.before.UID == s.node.UID)
+		o.Change, o.Initial = schemas.Added, found && st.firstSync && last == nil
+		o.Inferred = found && !o.Initial
+	}
+	record := schemas.NewRecord(o, s.at)
+	if last != nil {
+		record.PreviousID, record.Data.Revision = last.ID, last.Data.Revision+1
+		if last.Time.After(record.Time) { // Another ingest's clock was ahead.
+			record.Time = last.Time
+		}
+	}
+	return record
+}
+
+// stale reports whether a node that has not changed needs repeating.
+func (st stepper) stale(last *nodeRecord, at time.Time) bool {
+	return last.Data.RulesVersion != st.rulesVersion || at.Sub(last.Time) >= st.snapshotEvery
+}
+
+// doubtful reports whether a sighting says that a node has gone without having
+// seen it go, or may be older than the last record.
+func doubtful(last *nodeRecord, s sighting) bool {
+	if last == nil {
+		return false
+	}
+	if s.node == nil {
+		return living(last) != nil
+	}
+	stored := last.Data.Object
+	order, _ := resourceversion.CompareResourceVersion(s.node.ResourceVersion, stored.ResourceVersion)
+	revived := living(last) == nil && !s.deleted && stored.UID == s.node.UID && stored.UID != ""
+	return order < 0 || revived
+}

@@ -1,0 +1,141 @@
+package ingest
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"sync/atomic"
+	"time"
+
+	"go.uber.org/zap"
+
+	"github.com/nodetrail/nodetrail/internal/task"
+	"github.com/nodetrail/nodetrail/internal/trail"
+	"github.com/nodetrail/nodetrail/schemas"
+)
+
+const (
+	// reconcileEvery is how often the trail is compared with the view, and the span extended.
+	reconcileEvery = 10 * time.Second
+	// stalledAfter is how long sightings may wait before ingest is not ready.
+	stalledAfter = time.Minute
+	// width is how many nodes are written at once.
+	width = 128
+)
+
+// term is one turn at recording. Its view outlasts NATS outages; all that it
+// knows of the streams is in a recorder, which lasts for one session.
+type term struct {
+	*Ingest
+	trail *trail.Trail
+	view  *view
+	pools *pools
+
+	// startSeq is the node stream's last sequence when the term's first session began.
+	startSeq *uint64
+	// changes counts the records written, other than snapshots.
+	changes atomic.Int64
+	// caughtUp is when the queue was last empty. It is nil until the first sync.
+	caughtUp atomic.Pointer[time.Time]
+}
+
+func newTerm(in *Ingest, t *trail.Trail) *term {
+	return &term{Ingest: in, trail: t, view: newView(in.policy, in.metrics), pools: newPools(in.opts.Cluster, in.budgets, in.opts.Log)}
+}
+
+func (t *term) run(stop context.Context) error {
+	fed, endOfFeed := context.WithCancel(context.Background())
+	defer endOfFeed()
+	err := task.While(stop, func(stop context.Context) error {
+		return t.trail.Supervise(stop, func(ctx context.Context) error { return t.session(ctx, fed) })
+	}, func(stop context.Context) error {
+		defer endOfFeed()
+		return t.opts.Source.feed(stop, t.view, t.pools)
+	})
+	if lost := t.view.queue.Len(); lost > 0 && err == nil {
+		t.opts.Log.Warn("stopped before all changes were stored; the next start records the difference", zap.Int("changes", lost))
+	}
+	return err
+}
+
+// session records until the feed has ended and all of it is stored.
+func (t *term) session(ctx, fed context.Context) error {
+	r, err := newRecorder(ctx, t)
+	if err != nil {
+		return err
+	}
+	return task.While(ctx, func(ctx context.Context) error {
+		defer context.AfterFunc(fed, t.view.unsettled.Notify)()
+		for {
+			last := fed.Err() != nil
+			if err := t.settle(ctx, r); err != nil || last {
+				return err
+			}
+			if err := t.view.unsettled.Wait(ctx, min(reconcileEvery, r.snapshotEvery/2)); err != nil {
+				return err
+			}
+		}
+	}, func(ctx context.Context) error {
+		return t.view.queue.Run(ctx, width, r.record)
+	}, func(ctx context.Context) error {
+		for t.pools.changed.Wait(ctx, time.Minute) == nil {
+			if err := t.pools.store(ctx, t.trail); err != nil {
+				return err
+			}
+		}
+		return nil
+	})
+}
+
+// settle makes the trail match the view, and notes how long it has.
+func (t *term) settle(ctx context.Context, r *recorder) error {
+	if err := r.storeRules(ctx); err != nil {
+		return err
+	}
+	span, watching := t.view.span()
+	if err := t.view.queue.Wait(ctx, 0); err != nil {
+		return err
+	}
+	if watching {
+		if err := r.reconcile(ctx); err != nil {
+			return err
+		}
+	}
+	if err := t.pools.store(ctx, t.trail); err != nil {
+		return err
+	}
+	if !span.From.IsZero() {
+		span.Cluster = t.opts.Cluster
+		_ = t.trail.Put(ctx, span) // If it is lost, answers claim less than they could.
+	}
+	if !watching || !t.pools.known() {
+		return nil
+	}
+	first := !r.synced.Load()
+	if first {
+		if _, err := claim(ctx, t.trail, t.owner(true)); err != nil {
+			return err
+		}
+		r.synced.Store(true)
+	}
+	if t.caughtUp.Swap(new(time.Now())) == nil && t.opts.Synced != nil {
+		t.opts.Synced(Sync{First: first, Nodes: t.view.len(), Resumed: r.resumed, Changes: int(t.changes.Load())})
+	}
+	return nil
+}
+
+func (t *term) owner(synced bool) schemas.Cluster {
+	owner := t.opts.Source.claim()
+	owner.Cluster, owner.Synced = t.opts.Cluster, synced
+	return owner
+}
+
+func (t *term) ready() error {
+	switch at := t.caughtUp.Load(); {
+	case at == nil:
+		return errors.New("the first sync is not stored yet")
+	case time.Since(*at) > stalledAfter:
+		return fmt.Errorf("has not caught up for %s, with %d changes waiting", time.Since(*at).Round(time.Second), t.view.queue.Len())
+	}
+	return nil
+}

@@ -1,0 +1,154 @@
+package ingest
+
+import (
+	"sync"
+	"time"
+
+	"github.com/nodetrail/nodetrail/ingest/trim"
+	"github.com/nodetrail/nodetrail/internal/task"
+	"github.com/nodetrail/nodetrail/internal/trail"
+	"github.com/nodetrail/nodetrail/schemas"
+)
+
+// spareRoom is how many sightings may wait, beyond one for each node.
+const spareRoom = 5000
+
+func now() time.Time { return time.Now().UTC() }
+
+// view is the source's nodes as last seen, and the sightings that are not stored yet.
+//
+// When the queue is full, a sighting is dropped and only the newest state is
+// kept. Reconciling finds the difference later, and marks it inferred.
+type view struct {
+	policy  *latest[Policy]
+	metrics *metrics
+	queue   *trail.Lanes[sighting]
+	// unsettled is notified when the trail should be reconciled without delay.
+	unsettled task.Signal
+
+	// mu is held while queueing, so that a node's sightings are in the order of its states.
+	mu    sync.Mutex
+	nodes map[string]*schemas.Node
+	// complete is set if a node that is absent from nodes is absent from the source.
+	complete bool
+	watching bool
+	// watched is the latest time in which no change was missed.
+	watched trail.Span
+}
+
+func newView(policy *latest[Policy], m *metrics) *view {
+	return &view{policy: policy, metrics: m, queue: trail.NewLanes[sighting](), unsettled: task.NewSignal(), nodes: map[string]*schemas.Node{}}
+}
+
+// see takes one state of a node.
+func (v *view) see(s sighting) {
+	v.mu.Lock()
+	defer v.mu.Unlock()
+	v.take(s)
+}
+
+func (v *view) take(s sighting) {
+	s.before = v.nodes[s.name]
+	switch {
+	case s.gone():
+		delete(v.nodes, s.name)
+	case same(s.before, s.node, v.policy.get().Ignore):
+		// Keeping the old state lets the view and the head share it.
+		if s.live {
+			v.metrics.suppressed.Inc()
+		}
+		return
+	default:
+		v.nodes[s.name] = s.node
+	}
+	if v.queue.Len() < len(v.nodes)+spareRoom {
+		v.queue.Push(s.name, s)
+		return
+	}
+	v.metrics.overflows.Inc()
+	v.watched = trail.Span{From: s.at, Until: s.at}
+	v.unsettled.Notify()
+}
+
+// same reports whether two states are of one node, and differ in nothing that makes a record.
+func same(a, b *schemas.Node, ignore trim.Ignore) bool {
+	return a != nil && b != nil && a.UID == b.UID && len(trim.Changes(ignore.Apply(a), ignore.Apply(b))) == 0
+}
+
+// replace takes a list of all the cluster's nodes.
+func (v *view) replace(nodes []*schemas.Node) {
+	v.mu.Lock()
+	defer v.mu.Unlock()
+	at, listed := now(), make(map[string]bool, len(nodes))
+	for _, node := range nodes {
+		listed[node.Name] = true
+		v.take(sighting{name: node.Name, node: node, at: at})
+	}
+	for name := range v.nodes {
+		if !listed[name] {
+			v.take(sighting{name: name, at: at})
+		}
+	}
+	v.complete = true
+	v.watchFrom(at)
+}
+
+// watch says that every change from the given time on has been, or will be, seen.
+func (v *view) watch(from time.Time) {
+	v.mu.Lock()
+	defer v.mu.Unlock()
+	v.watchFrom(from)
+}
+
+func (v *view) watchFrom(at time.Time) {
+	if !v.watching {
+		v.watching, v.watched = true, trail.Span{From: at, Until: at}
+		v.unsettled.Notify()
+	}
+}
+
+// contact says that the source was still being watched at the given time.
+func (v *view) contact(at time.Time) {
+	v.mu.Lock()
+	defer v.mu.Unlock()
+	if v.watching && at.After(v.watched.Until) {
+		v.watched.Until = at
+	}
+}
+
+// lose says that changes may be missed until the next list.
+func (v *view) lose() {
+	v.mu.Lock()
+	defer v.mu.Unlock()
+	v.watching = false
+	v.unsettled.Notify()
+}
+
+func (v *view) span() (_ trail.Span, watching bool) {
+	v.mu.Lock()
+	defer v.mu.Unlock()
+	return v.watched, v.watching
+}
+
+func (v *view) len() int {
+	v.mu.Lock()
+	defer v.mu.Unlock()
+	return len(v.nodes)
+}
+
+// recheck queues a sighting of each node that is due, and of each stored name that is absent.
+func (v *view) recheck(stored []string, due func(*schemas.Node) bool) {
+	v.mu.Lock()
+	defer v.mu.Unlock()
+	at := now()
+	for name, node := range v.nodes {
+		if due(node) {
+			v.queue.Push(name, sighting{name: name, node: node, at: at})
+		}
+	}
+	for _, name := range stored {
+		if v.complete && v.nodes[name] == nil {
+			v.queue.Push(name, sighting{name: name, at: at})
+		}
+	}
+}
