@@ -1,0 +1,202 @@
+// Package layout has only tests: they hold the repository to its import arrows.
+package layout
+
+import (
+	"go/ast"
+	"go/parser"
+	"go/token"
+	"io/fs"
+	"os"
+	"os/exec"
+	"path"
+	"slices"
+	"strconv"
+	"strings"
+	"testing"
+	"testing/fstest"
+)
+
+const module = "github.com/nodetrail/nodetrail/"
+
+type kind int
+
+const (
+	// plain packages may import the shared ones as well as their own arrows.
+	plain kind = iota
+	// pure packages do no I/O, read no clock and log nothing.
+	pure
+	// wiring packages may import anything.
+	wiring
+)
+
+// layout has a row for each package, with the packages that its non-test code may import.
+// Anything may import schemas.
+var layout = map[string]struct {
+	kind   kind
+	arrows string
+}{
+	"cmd/nodetrail": {wiring, ""},
+	"schemas":       {pure, ""},
+
+	"ingest":      {plain, "ingest/trim internal/kube internal/manifest internal/trail"},
+	"ingest/trim": {pure, ""},
+
+	"processor":            {plain, "processor/classify internal/trail"},
+	"processor/classify":   {pure, "processor/providerid"},
+	"processor/providerid": {pure, ""},
+
+	"sink":           {plain, "sink/budget sink/output internal/fleet internal/trail"},
+	"sink/budget":    {pure, ""},
+	"sink/output":    {plain, "internal/render internal/trail"},
+	"sink/subscribe": {plain, "internal/fleet internal/trail"},
+
+	"internal/app":      {plain, "ingest processor sink sink/output internal/broker internal/config internal/kube internal/trail"},
+	"internal/broker":   {plain, "internal/trail"},
+	"internal/config":   {plain, "ingest/trim processor/classify processor/providerid sink/output internal/manifest"},
+	"internal/fleet":    {pure, "sink/budget"},
+	"internal/history":  {plain, "processor/classify sink/budget internal/fleet internal/trail"},
+	"internal/kube":     {plain, ""},
+	"internal/manifest": {plain, ""},
+	"internal/metrics":  {plain, ""},
+	"internal/moment":   {pure, ""},
+	"internal/natstest": {plain, "internal/broker internal/trail"},
+	"internal/outage":   {plain, ""},
+	"internal/render":   {plain, "sink/budget"},
+	"internal/report":   {plain, "internal/history"},
+	"internal/survey":   {plain, "ingest/trim processor/classify internal/kube internal/manifest internal/render"},
+	"internal/task":     {plain, ""},
+	"internal/trail":    {plain, ""},
+}
+
+// shared are the small packages that any plain package may import.
+var shared = []string{"internal/metrics", "internal/moment", "internal/outage", "internal/task"}
+
+// unlinked gives, for a package, the import paths that it must not reach by any route.
+var unlinked = map[string][]string{
+	"sink/subscribe":  {"k8s.io", "sigs.k8s.io", "github.com/nats-io/nats-server"},
+	"internal/trail":  {"k8s.io", "github.com/nats-io/nats-server"},
+	"internal/render": {"k8s.io"},
+	"cmd/nodetrail":   {"testing", module + "internal/natstest"},
+}
+
+// impure are the imports, and the functions of package time, that a pure package must not use.
+var (
+	impureImports = []string{"log", "net", "os", "syscall", "github.com/nats-io", "github.com/prometheus", "go.uber.org/zap", "k8s.io/client-go", "k8s.io/klog"}
+	clock         = []string{"After", "AfterFunc", "NewTicker", "NewTimer", "Now", "Since", "Sleep", "Tick", "Until"}
+)
+
+func under(importPath string, roots []string) bool {
+	return slices.ContainsFunc(roots, func(root string) bool { return importPath == root || strings.HasPrefix(importPath, root+"/") })
+}
+
+// violations reads the non-test code of one module.
+func violations(t *testing.T, tree fs.FS) (found []string) {
+	t.Helper()
+	err := fs.WalkDir(tree, ".", func(name string, entry fs.DirEntry, err error) error {
+		if err != nil || name == "." {
+			return err
+		}
+		if entry.IsDir() {
+			if _, err := fs.Stat(tree, name+"/go.mod"); err == nil || entry.Name()[0] == '.' || entry.Name() == "testdata" || entry.Name() == "node_modules" {
+				return fs.SkipDir
+			}
+		}
+		if !strings.HasSuffix(name, ".go") || strings.HasSuffix(name, "_test.go") {
+			return nil
+		}
+		source, err := fs.ReadFile(tree, name)
+		if err != nil {
+			return err
+		}
+		file, err := parser.ParseFile(token.NewFileSet(), name, source, parser.SkipObjectResolution)
+		if err != nil {
+			return err
+		}
+		for _, fault := range check(path.Dir(name), file) {
+			found = append(found, name+": "+fault)
+		}
+		return nil
+	})
+	if err != nil {
+		t.Fatal(err)
+	}
+	return found
+}
+
+func check(pkg string, file *ast.File) (faults []string) {
+	row, known := layout[pkg]
+	if !known {
+		return []string{"its package has no row in the layout"}
+	}
+	allowed := append(strings.Fields(row.arrows), "schemas")
+	if row.kind == plain {
+		allowed = append(allowed, shared...)
+	}
+	for _, spec := range file.Imports {
+		imported, _ := strconv.Unquote(spec.Path.Value)
+		host, _, _ := strings.Cut(imported, "/")
+		switch ours, isOurs := strings.CutPrefix(imported, module); {
+		case pkg == "schemas" && strings.Contains(host, "."):
+			faults = append(faults, imported+" is outside the standard library")
+		case isOurs && row.kind != wiring && !slices.Contains(allowed, ours):
+			faults = append(faults, "no arrow leads to "+ours)
+		case row.kind == pure && under(imported, impureImports):
+			faults = append(faults, "a pure package imports "+imported)
+		}
+	}
+	for node := range ast.Preorder(file) {
+		if use, ok := node.(*ast.SelectorExpr); ok && row.kind == pure && slices.Contains(clock, use.Sel.Name) {
+			if from, ok := use.X.(*ast.Ident); ok && from.Name == "time" {
+				faults = append(faults, "a pure package uses time."+use.Sel.Name)
+			}
+		}
+	}
+	return faults
+}
+
+func TestImportsFollowTheArrows(t *testing.T) {
+	for _, violation := range violations(t, os.DirFS("../..")) {
+		t.Error(violation)
+	}
+}
+
+func TestEachKindOfViolationIsFound(t *testing.T) {
+	file := func(body string) *fstest.MapFile { return &fstest.MapFile{Data: []byte("package p\n" + body)} }
+	got := violations(t, fstest.MapFS{
+		"ingest/a.go":       file(`import "` + module + `processor"`),
+		"ingest/a_test.go":  file(`import "` + module + `processor"`),
+		"ingest/b.go":       file(`import "` + module + `internal/task"`),
+		"ingest/trim/a.go":  file(`import "net/http"`),
+		"ingest/trim/b.go":  file(`var now = time.Now()`),
+		"internal/e/go.mod": {},
+		"internal/e/a.go":   file(""),
+		"schemas/a.go":      file(`import "go.uber.org/zap"`),
+		"utils/a.go":        file(""),
+	})
+	want := []string{
+		"ingest/a.go: no arrow leads to processor",
+		"ingest/trim/a.go: a pure package imports net/http",
+		"ingest/trim/b.go: a pure package uses time.Now",
+		"schemas/a.go: go.uber.org/zap is outside the standard library",
+		"utils/a.go: its package has no row in the layout",
+	}
+	if !slices.Equal(got, want) {
+		t.Errorf("got %q\nwant %q", got, want)
+	}
+}
+
+func TestHeavyPackagesStayUnlinked(t *testing.T) {
+	list := exec.CommandContext(t.Context(), "go", "list", "-f", `{{.ImportPath}} {{join .Deps " "}}`, module+"...")
+	list.Stderr = t.Output()
+	out, err := list.Output()
+	if err != nil {
+		t.Fatal(err)
+	}
+	for line := range strings.Lines(string(out)) {
+		deps := strings.Fields(line)
+		pkg := strings.TrimPrefix(deps[0], module)
+		if i := slices.IndexFunc(deps, func(dep string) bool { return under(dep, unlinked[pkg]) }); i >= 0 {
+			t.Errorf("%s links %s", pkg, deps[i])
+		}
+	}
+}
