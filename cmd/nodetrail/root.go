@@ -31,6 +31,7 @@ NODETRAIL_METRICS_ADDR.`,
 	root.SetFlagErrorFunc(func(_ *cobra.Command, err error) error { return usageError{err} })
 	root.AddCommand(
 		newClassify(),
+		newBudget(),
 	)
 	checkUsage(root)
 	return root

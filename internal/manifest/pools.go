@@ -48,7 +48,7 @@ func Pools(r io.Reader, name string) ([]schemas.Pool, error) {
 			}
 			return nil, err
 		}
-		if o.Kind != "" && !isNodePool(o.APIVersion, o.Kind) {
+		if !mayHoldPool(o) {
 			continue
 		}
 		pool, found, err := filePool(o)
@@ -100,9 +100,9 @@ type named struct {
 	} `json:"metadata"`
 }
 
-// isNodePool tells Karpenter's kind from those of the same name in HyperShift and others.
-func isNodePool(apiVersion, kind string) bool {
-	return strings.EqualFold(kind, "NodePool") && (apiVersion == "" || strings.HasPrefix(apiVersion, "karpenter.sh/"))
+// mayHoldPool is true of a fragment and of Karpenter's NodePool, but not of the kinds of that name in HyperShift and others.
+func mayHoldPool(o Object) bool {
+	return o.Kind == "" || strings.EqualFold(o.Kind, "NodePool") && (o.APIVersion == "" || strings.HasPrefix(o.APIVersion, "karpenter.sh/"))
 }
 
 // filePool reads a NodePool, or a fragment, which may hold no budgets.

@@ -137,14 +137,7 @@ func FormatDuration(d time.Duration) string {
 // Describe returns a short phrase such as `0 nodes, "0 9 * * mon-fri" for 8h in Asia/Seoul`.
 // The budget may be invalid, and its text is not made safe for a terminal.
 func Describe(b schemas.Budget) string {
-	text := DescribeLimit(b.Nodes)
-	switch {
-	case b.Reasons == nil:
-	case len(b.Reasons) == 0:
-		text += " for no reason"
-	default:
-		text += " when " + clip(Join(b.Reasons, "or"))
-	}
+	text := DescribeScope(b)
 	if b.Schedule == "" {
 		return text + ", always"
 	}
@@ -156,6 +149,18 @@ func Describe(b schemas.Budget) string {
 		return text + " in UTC"
 	}
 	return text + " in " + clip(b.TimeZone)
+}
+
+// DescribeScope is [Describe] without the times: "5 nodes when Drifted or Empty".
+func DescribeScope(b schemas.Budget) string {
+	switch {
+	case b.Reasons == nil:
+		return DescribeLimit(b.Nodes)
+	case len(b.Reasons) == 0:
+		return DescribeLimit(b.Nodes) + " for no reason"
+	default:
+		return DescribeLimit(b.Nodes) + " when " + clip(Join(b.Reasons, "or"))
+	}
 }
 
 // Join returns "a", "a and b" or "a, b and c".

@@ -16,6 +16,8 @@ type Conversion struct {
 	// From and Until bound the time in which the budgets are exact. Until is zero
 	// if no clock change ends that within ten years.
 	From, Until time.Time
+	// At is an instant for which a conversion gives these budgets.
+	At time.Time
 
 	pool      *Pool
 	allowOnly bool
@@ -56,7 +58,7 @@ func (p *Pool) convert(now int64, allowOnly bool) (*Conversion, error) {
 		return nil, problem
 	}
 	if pins, until := p.pin(now); until > now {
-		return p.write(pins, span{now, until}, until == now+horizon, allowOnly)
+		return p.write(pins, now, span{now, until}, allowOnly)
 	}
 	return p.convertAfter(span{now, now + week}, allowOnly)
 }
@@ -75,7 +77,7 @@ func (p *Pool) convertAfter(unsettled span, allowOnly bool) (*Conversion, error)
 				from = departure.end
 			}
 		}
-		return p.write(pins, span{from, until}, until == at+horizon, allowOnly)
+		return p.write(pins, at, span{from, until}, allowOnly)
 	}
 	return nil, errors.New("no UTC budgets are equivalent around the clock change: shorten the windows that run over it, or write them in UTC")
 }
@@ -93,9 +95,10 @@ func (p *Pool) pin(at int64) (pins []int64, until int64) {
 	return pins, until
 }
 
-func (p *Pool) write(pins []int64, exact span, endless, allowOnly bool) (*Conversion, error) {
-	c := &Conversion{From: instant(exact.start), pool: p, allowOnly: allowOnly}
-	if !endless {
+// write returns the conversion under the offsets that were pinned at an instant.
+func (p *Pool) write(pins []int64, at int64, exact span, allowOnly bool) (*Conversion, error) {
+	c := &Conversion{From: instant(exact.start), At: instant(at), pool: p, allowOnly: allowOnly}
+	if exact.end < at+horizon {
 		c.Until = instant(exact.end)
 	}
 	for i, r := range p.rules {

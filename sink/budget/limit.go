@@ -36,10 +36,16 @@ func (l limit) of(nodes int) int {
 	return nodes/100*l.value + (nodes%100*l.value+99)/100
 }
 
-// within reports whether l allows no more than other, whatever the pool's size.
-// A number and a percentage are not compared, as people pair them on purpose.
+// within reports whether l allows no more of a pool's nodes than other, whatever the pool's size.
 func (l limit) within(other limit) bool {
-	return l.value == 0 || l.percent == other.percent && l.value <= other.value
+	switch {
+	case l.percent == other.percent:
+		return l.value <= other.value
+	case other.percent:
+		return l.value <= min(other.value, 1) || other.value == 100
+	default:
+		return l.value == 0
+	}
 }
 
 // Allowed returns how many of a pool's nodes may be disrupted at once under one

@@ -146,7 +146,11 @@ func (f *findings) checkUnlimited(p *Pool, combinations map[set]int64) {
 func (f *findings) checkShadowed(p *Pool, combinations map[set]int64) {
 	kept := p.every()
 	for i, r := range slices.Backward(p.rules) {
-		stricter := kept &^ (1 << i) & p.where(func(other rule) bool { return other.limit.within(r.limit) })
+		stricter := kept &^ (1 << i) & p.where(func(other rule) bool {
+			// A standing percentage beside a number is how people cap both, and not a mistake.
+			paired := r.timetable == nil && r.limit.percent && !other.limit.percent && other.limit.value > 0
+			return other.limit.within(r.limit) && !paired
+		})
 		by := p.shadowing(i, stricter, combinations)
 		if by == 0 {
 			continue

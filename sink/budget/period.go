@@ -130,13 +130,13 @@ func (p *Pool) survey(budgets set, at int64) iter.Seq2[span, set] {
 
 // Freeze is a time in which a pool allows 0 for at least one of some reasons.
 type Freeze struct {
-	Start time.Time
+	Start time.Time `json:"start,omitzero"`
 	// End is when none of the reasons is blocked any more. It is zero if no end is in sight.
-	End time.Time
+	End time.Time `json:"end,omitzero"`
 	// Reasons are those blocked at Start, and Budgets the indexes of the budgets
 	// that block them. An invalid pool has no such budgets.
-	Reasons []schemas.DisruptionReason
-	Budgets []int
+	Reasons []schemas.DisruptionReason `json:"reasons,omitempty"`
+	Budgets []int                      `json:"budgets,omitempty"`
 }
 
 // FirstFreeze returns the first freeze of any of the reasons that is in force

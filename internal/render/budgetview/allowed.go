@@ -1,0 +1,69 @@
+package budgetview
+
+import (
+	"io"
+	"strconv"
+	"time"
+
+	"github.com/nodetrail/nodetrail/internal/render"
+	"github.com/nodetrail/nodetrail/schemas"
+	"github.com/nodetrail/nodetrail/sink/budget"
+)
+
+// Allowance is how many of a pool's nodes may be disrupted at once, at one instant.
+type Allowance struct {
+	Pool string `json:"pool"`
+	// Allowed is nil for a reason that is unlimited.
+	Allowed map[schemas.DisruptionReason]*int `json:"allowed"`
+	// Error says why the pool is invalid.
+	Error string `json:"error,omitempty"`
+
+	nodes  string
+	active []int
+}
+
+// NewAllowance answers for a pool of the given size, which may be -1 if no percentage needs it.
+func NewAllowance(pool schemas.Pool, at time.Time, nodes int) Allowance {
+	compiled := budget.Compile(pool.Budgets)
+	status := compiled.At(at)
+	a := Allowance{Pool: pool.Pool, Allowed: map[schemas.DisruptionReason]*int{}, Error: invalid(compiled), active: status.Active}
+	if nodes >= 0 {
+		a.nodes = strconv.Itoa(nodes)
+	}
+	for reason, limits := range status.Limits {
+		a.Allowed[reason] = nil
+		if allowed, limited := budget.Allowed(limits, max(nodes, 0)); limited {
+			a.Allowed[reason] = &allowed
+		}
+	}
+	return a
+}
+
+// invalid says why a pool is invalid, or is empty.
+func invalid(p *budget.Pool) string {
+	if problem := p.Invalid(); problem != nil {
+		return string(problem.Reason) + ": " + problem.Error()
+	}
+	return ""
+}
+
+// WriteAllowances writes a table.
+func WriteAllowances(w io.Writer, allowances []Allowance) error {
+	table := render.NewTable(w, "POOL", "NODES", "DRIFTED", "EMPTY", "UNDERUTILIZED", "IN FORCE")
+	for _, a := range allowances {
+		row := []string{a.Pool, a.nodes}
+		for _, reason := range schemas.DisruptionReasons() {
+			cell := string(budget.Unlimited)
+			if allowed := a.Allowed[reason]; allowed != nil {
+				cell = strconv.Itoa(*allowed)
+			}
+			row = append(row, cell)
+		}
+		why := a.Error
+		if len(a.active) > 0 {
+			why = budget.NameBudgets(a.active, "and")
+		}
+		table.Row(append(row, why)...)
+	}
+	return table.Flush()
+}
