@@ -92,7 +92,7 @@ func (f *File) read(stop context.Context, v *view, p *pools) {
 			}
 			pool.Removed = o.Event == watch.Deleted
 			p.see(pool)
-		case o.Kind == "":
+		case o.LacksKind():
 			err = o.ErrNoKind()
 		default:
 			other = o

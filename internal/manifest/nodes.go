@@ -49,7 +49,7 @@ func Nodes(r io.Reader, name string) iter.Seq2[NodeEvent, error] {
 			case err != nil:
 			case o.IsNode():
 				event, err = o.NodeEvent()
-			case o.Kind == "":
+			case o.LacksKind():
 				err = o.ErrNoKind()
 			default:
 				other = o
@@ -65,8 +65,11 @@ func Nodes(r io.Reader, name string) iter.Seq2[NodeEvent, error] {
 	}
 }
 
-// ErrNoKind is the error for an object whose Kind is empty, where a Node is expected.
+// ErrNoKind is the error for an object that [Object.LacksKind], where a Node is expected.
 func (o Object) ErrNoKind() error {
+	if o.Kind != "" {
+		return fmt.Errorf("%s: no such kind as %q; a Node has \"kind: Node\"", o.Place, excerpt([]byte(o.Kind)))
+	}
 	return fmt.Errorf("%s: the object has no kind; a Node has \"kind: Node\"", o.Place)
 }
 
@@ -79,6 +82,13 @@ func (o Object) ErrOnlyOtherKinds() error {
 // IsNode reports whether o is a core Node. Longhorn, Calico and OpenShift each have a kind of the same name.
 func (o Object) IsNode() bool {
 	return strings.EqualFold(o.Kind, "Node") && !strings.Contains(o.APIVersion, "/")
+}
+
+var kindName = regexp.MustCompile(`^[A-Za-z][A-Za-z0-9-]*$`)
+
+// LacksKind reports whether o's kind is missing or misspelt. It may be a Node, so it must not be skipped in silence.
+func (o Object) LacksKind() bool {
+	return !kindName.MatchString(o.Kind) || !o.IsNode() && !strings.Contains(o.APIVersion, "/") && hasNodeFields(o.JSON)
 }
 
 // NodeEvent decodes an object that [Object.IsNode]. Its error names the place.

@@ -68,6 +68,9 @@ var nodeCases = []struct {
 	{"an ERROR event", `{"type":"ERROR","object":{"kind":"Status","message":"too old"}}<a>`, []string{"!changes may be missing: too old", "a"}},
 	{"an unknown event", `{"type":"GONE","object":<a>}`, []string{`!"GONE"`}},
 	{"no kind", `<-a><b>`, []string{"!document 1 (line 1): the object has no kind", "b"}},
+	{"a kind that cannot be one", `{"kind":"Node ","metadata":{"name":"a"}}<b>`, []string{`!no such kind as "Node "`, "b"}},
+	{"a misspelt kind", `{"kind":"Nodes","spec":{"providerID":"x"}}<b>`, []string{`!no such kind as "Nodes"`, "b"}},
+	{"a Markdown fence", "```yaml\n<yaml a>```\n", []string{"!line 1: it is a Markdown fence"}},
 	{"no name", `{"items":[{"kind":"Node"},<b>]}`, []string{"!item 1 (line 1): the Node has no metadata.name", "b"}},
 	{"a name that Kubernetes refuses", `{"kind":"Node","metadata":{"name":"a.>"}}`, []string{`!would refuse the Node name "a.>"`}},
 	{"a field of the wrong type", `[<a>,{"kind":"Node","metadata":{"labels":[],"name":"x"}},7,<b>]`,
@@ -137,7 +140,7 @@ func TestNodesStopsWhenAsked(t *testing.T) {
 		for stopAt := range c.want {
 			seen := 0
 			// The runtime panics if an iterator goes on after a break.
-			for range manifest.Nodes(strings.NewReader(expand.Replace(c.input)), "in") {
+			for range manifest.Nodes(strings.NewReader(expand.Replace(c.input)), "in") { //nolint:errcheck // Errors count as results.
 				if seen++; seen > stopAt {
 					break
 				}

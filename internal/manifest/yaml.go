@@ -169,6 +169,7 @@ func startsItem(line []byte) bool {
 var (
 	yamlLine  = regexp.MustCompile(`(?s)line (\d+): ([^\n]*)`)
 	tabIndent = regexp.MustCompile(`(?m)^ *(- *)?\t[ \t]*[^\s#]`)
+	codeFence = regexp.MustCompile("(?m)^```")
 	hardSpace = regexp.MustCompile(`(?m)(^ *|[:-])\x{a0}`)
 )
 
@@ -178,6 +179,7 @@ func ExplainYAML(err error, text []byte, firstLine int) error {
 		pattern *regexp.Regexp
 		problem string
 	}{
+		{codeFence, "it is a Markdown fence; remove the ``` lines"},
 		{tabIndent, "it is indented with a tab; YAML allows only spaces"},
 		{hardSpace, "it has a no-break space, as text copied from a web page can; use plain spaces"},
 	} {
