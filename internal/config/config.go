@@ -58,8 +58,8 @@ func read(path string) ([]byte, error) {
 	return io.ReadAll(io.LimitReader(f, maxSize+1))
 }
 
-// Parse checks a configuration in YAML or JSON, as UTF-8 or UTF-16. An empty
-// one is the default. The error is one line, which starts with name.
+// Parse checks a configuration in YAML or JSON, as UTF-8 or UTF-16. The error
+// is one line, which starts with name.
 func Parse(data []byte, name string) (Config, error) {
 	var c Config
 	doc, err := parseDocument(data)

@@ -65,8 +65,8 @@ func TestAFileMeansTheSameHoweverItWasSaved(t *testing.T) {
 	}
 }
 
-func TestAnEmptyFileIsTheDefault(t *testing.T) {
-	for _, text := range []string{"", "# nothing yet\n", "---\n", "{}", "rules:\nproviders: []\n"} {
+func TestAFileThatSetsNothingIsTheDefault(t *testing.T) {
+	for _, text := range []string{"# nothing yet\n", "---\n", "{}", "rules:\nproviders: []\n"} {
 		if version := parse(t, text).RuleSet().Version(); version != schemas.BuiltinRules {
 			t.Errorf("%q: the version is %s", text, version)
 		}
@@ -136,6 +136,8 @@ var faults = []struct{ text, place, want string }{
 	{"ignoreAnnotations: ['*.example.com/a']", ":1", "can only end an entry"},
 	{"ignoreAnnotations: ['*']", ":1", "would hide k8s.io/cluster-autoscaler-enabled"},
 	{rule + "annotations: example.com/own\nignoreAnnotations:\n- a\n- example.*", ":6", `"example.*" would hide example.com/own`},
+	{rule + "provider: aws\n  labels: !spot", "", "YAML reads !spot on line 4 as a tag"},
+	{"\n", "", "the file is empty"},
 	{"rules: []\nrules: []", "", `key "rules" appears twice`},
 	{"rules:\n\t- labels: a", "", "line 2: it is indented with a tab"},
 	{"providers: [aws]\n---\nrules: []", "", "a second YAML document starts near line 2"},
@@ -164,6 +166,21 @@ func TestLoad(t *testing.T) {
 	}
 	if c, err := config.Load(path); err != nil || len(c.Rules) != 1 {
 		t.Errorf("got %+v, %v", c, err)
+	}
+}
+
+func TestTheManualsExamplesAreValid(t *testing.T) {
+	manual, err := os.ReadFile("../../docs/configuration.md")
+	if err != nil {
+		t.Fatal(err)
+	}
+	blocks := strings.Split(string(manual), "```yaml\n")[1:]
+	if len(blocks) == 0 {
+		t.Fatal("no examples found")
+	}
+	for _, block := range blocks {
+		text, _, _ := strings.Cut(block, "```")
+		parse(t, text)
 	}
 }
 

@@ -33,7 +33,12 @@ func parseDocument(data []byte) (doc document, err error) {
 	if err != nil {
 		return doc, err
 	}
-	for decoder := yamlv3.NewDecoder(bytes.NewReader(text)); ; {
+	// Taking it for the default would drop every rule when an editor or a failed export has just emptied the file.
+	if len(bytes.TrimSpace(text)) == 0 {
+		return doc, errors.New("the file is empty; write {} for the default configuration")
+	}
+	decoder := yamlv3.NewDecoder(bytes.NewReader(text))
+	for first := true; ; first = false {
 		var next yamlv3.Node
 		switch err := decoder.Decode(&next); {
 		case errors.Is(err, io.EOF):
@@ -41,31 +46,25 @@ func parseDocument(data []byte) (doc document, err error) {
 		case err != nil:
 			return doc, manifest.ExplainYAML(err, text, 1)
 		case next.Content[0].Tag == "!!null":
-			if doc.root == nil {
-				return doc, firstDocumentOnly(decoder)
-			}
-		case doc.root != nil:
-			return doc, secondDocument(next.Line)
-		default:
+		case first:
 			doc = document{text: text, root: next.Content[0]}
+		default:
+			return doc, fmt.Errorf(`a second YAML document starts near line %d; remove the "---" so that there is only one`, next.Line)
 		}
 	}
 }
 
-// firstDocumentOnly checks that nothing follows an empty document.
-func firstDocumentOnly(decoder *yamlv3.Decoder) error {
-	for {
-		var next yamlv3.Node
-		if err := decoder.Decode(&next); errors.Is(err, io.EOF) {
-			return nil
-		} else if err != nil || next.Content[0].Tag != "!!null" {
-			return secondDocument(next.Line)
+// checkTags refuses an unquoted selector such as !spot, which YAML reads as a tag on an empty value.
+func checkTags(node *yamlv3.Node) error {
+	if node.Style&yamlv3.TaggedStyle != 0 && !strings.HasPrefix(node.Tag, "!!") {
+		return fmt.Errorf("YAML reads %.80s on line %d as a tag; put the value in quotes", node.Tag, node.Line)
+	}
+	for _, child := range node.Content {
+		if err := checkTags(child); err != nil {
+			return err
 		}
 	}
-}
-
-func secondDocument(line int) error {
-	return fmt.Errorf(`a second YAML document starts near line %d; remove the "---" so that there is only one`, line)
+	return nil
 }
 
 // decode reads the document as Kubernetes reads YAML, and refuses unknown fields.
@@ -75,6 +74,9 @@ func (d document) decode(c *Config) error {
 	}
 	if d.root.Kind != yamlv3.MappingNode {
 		return fmt.Errorf("the configuration must be a map with the keys %s", strings.Join(fieldNames(reflect.TypeOf(*c)), ", "))
+	}
+	if err := checkTags(d.root); err != nil {
+		return err
 	}
 	converted, err := yaml.YAMLToJSONStrict(d.text)
 	if err != nil {

@@ -56,7 +56,7 @@ func compileRule(source schemas.Rule) (r rule, err error) {
 		return r, errors.New("the rule has no condition, so it would match every node: give it labels, annotations or a provider")
 	}
 	if !slices.Contains(schemas.Verdicts(), r.Verdict) {
-		return r, fmt.Errorf("the rule needs a verdict, one of %v", schemas.Verdicts())
+		return r, fmt.Errorf("the rule needs a verdict, one of %q", schemas.Verdicts())
 	}
 	return r, nil
 }
