@@ -2,7 +2,6 @@ package kube_test
 
 import (
 	"fmt"
-	"io"
 	"net/http"
 	"net/http/httptest"
 	"slices"
@@ -45,7 +44,7 @@ func TestNodesFollowsPages(t *testing.T) {
 				reply := c.replies[r.URL.Query().Get("continue")]
 				w.Header().Set("Content-Type", "application/json")
 				w.WriteHeader(reply.status)
-				io.WriteString(w, reply.body)
+				fmt.Fprint(w, reply.body)
 			}))
 			defer server.Close()
 			config := &rest.Config{Host: server.URL}

@@ -29,7 +29,7 @@ func decisions(ctx context.Context, t *testing.T, stdin io.Reader) iter.Seq2[*sc
 func TestAWatchIsDecidedAsItComesAndCanBeInterrupted(t *testing.T) {
 	r, w := io.Pipe()
 	defer w.Close()
-	go io.WriteString(w, `{"type":"MODIFIED","object":{"kind":"Node","metadata":{"name":"a"}}}`)
+	go fmt.Fprint(w, `{"type":"MODIFIED","object":{"kind":"Node","metadata":{"name":"a"}}}`)
 	ctx, interrupt := context.WithCancel(t.Context())
 	defer interrupt()
 
