@@ -7,6 +7,7 @@ import (
 	"io"
 	"os"
 	"os/signal"
+	"path/filepath"
 	"slices"
 	"strings"
 	"time"
@@ -95,6 +96,11 @@ type budgetFile struct {
 // load reads the named pools, or all.
 func (f *budgetFlags) load(cmd *cobra.Command, names []string) (*budgetInput, error) {
 	signal.Reset() // A budget command has nothing to finish, so the first signal ends it.
+	for _, name := range names {
+		if info, err := os.Stat(name); f.files == nil && err == nil && !info.IsDir() && filepath.Ext(name) != "" {
+			return nil, usagef("%s is a file, not a pool: to read that file, pass -f %[1]s", name)
+		}
+	}
 	in := &budgetInput{}
 	for _, path := range f.files {
 		if err := in.readFile(path, cmd.InOrStdin()); err != nil {
@@ -182,9 +188,6 @@ func (in *budgetInput) keep(names []string) error {
 	for _, name := range names {
 		if slices.Contains(known, name) {
 			continue
-		}
-		if info, err := os.Stat(name); err == nil && !info.IsDir() {
-			return usagef("there is no pool %q; to read that file, pass -f %[1]s", name)
 		}
 		if most := 20; len(known) > most {
 			known = append(known[:most], "…")

@@ -3,6 +3,8 @@ package manifest
 import (
 	"bytes"
 	"cmp"
+	"errors"
+	"io"
 	"regexp"
 	"slices"
 	"strings"
@@ -10,29 +12,35 @@ import (
 	"go.yaml.in/yaml/v3"
 )
 
-// indentedList matches a list whose dashes are indented under their key, which kubectl's are not.
-var indentedList = regexp.MustCompile(`(?m)^( *)budgets:.*\n(?:\s*#.*\n|\s*\n)*( *)- `)
+// listIndents captures the indentation of the key budgets and of its first dash. kubectl makes them equal.
+var listIndents = regexp.MustCompile(`(?m)^( *)budgets: *(?:[#&].*)?\n(?:\s*#.*\n|\s*\n)*( *)- `)
 
-// rewriteYAML replaces the budgets of the edited pools in one document.
+// rewriteYAML replaces the budgets of the edited pools.
+// There is more than one document only if one starts on its separator's line.
 func rewriteYAML(text []byte, edits map[string]Edit) ([]byte, error) {
 	text = bytes.ReplaceAll(bytes.ToValidUTF8(text, []byte("\ufffd")), []byte("\r\n"), []byte("\n"))
-	var parsed yaml.Node
-	if err := yaml.Unmarshal(text, &parsed); err != nil {
-		return nil, err
-	}
-	document := expand(&parsed)
-	for _, root := range document.Content {
-		editPools(root, edits)
-	}
-
 	var out bytes.Buffer
-	encoder := yaml.NewEncoder(&out)
+	decoder, encoder := yaml.NewDecoder(bytes.NewReader(text)), yaml.NewEncoder(&out)
 	encoder.SetIndent(2)
-	if m := indentedList.FindSubmatch(text); m != nil && len(m[1]) == len(m[2]) {
+	if m := listIndents.FindSubmatch(text); m != nil && len(m[1]) == len(m[2]) {
 		encoder.CompactSeqIndent()
 	}
-	err := cmp.Or(encoder.Encode(document), encoder.Close())
-	return out.Bytes(), err
+	for {
+		var parsed yaml.Node
+		if err := decoder.Decode(&parsed); errors.Is(err, io.EOF) {
+			err = encoder.Close()
+			return out.Bytes(), err
+		} else if err != nil {
+			return nil, err
+		}
+		document := expand(&parsed)
+		for _, root := range document.Content {
+			editPools(root, edits)
+		}
+		if err := encoder.Encode(document); err != nil {
+			return nil, err
+		}
+	}
 }
 
 // expand copies a node with its aliases written out, so that an edit changes one place only.
