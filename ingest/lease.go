@@ -87,10 +87,7 @@ func (c *Cluster) campaign(stop context.Context, client coordination.LeasesGette
 	case leading := <-elected:
 		in.standby.Store(false)
 		c.log.Info("took the Lease", zap.String("lease", c.lease.Namespace+"/"+c.lease.Name))
-		ctx, cancel := context.WithCancel(stop)
-		defer cancel()
-		defer context.AfterFunc(leading, cancel)()
-		if err := f(ctx); err != nil {
+		if err := task.Until(stop, leading, f); err != nil {
 			return err
 		}
 		if stop.Err() == nil {

@@ -136,6 +136,9 @@ func (r *recorder) advance(ctx context.Context, chain trail.Chain[schemas.Observ
 		if record == nil {
 			return head, nil
 		}
+		if head.Seq != 0 && (head.Last == nil || head.Last.Seq != head.Seq) {
+			record.PreviousID = schemas.UnreadableID // It may be a later version's, which workers must not pass over.
+		}
 		if head, err = chain.Append(ctx, head, record); err != nil {
 			return head, err
 		}

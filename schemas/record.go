@@ -23,6 +23,9 @@ const (
 	TypeCluster  Type = "nodetrail.cluster.v1"
 )
 
+// UnreadableID is the PreviousID of a record that follows a message which its writer could not read.
+const UnreadableID = "unreadable"
+
 // ContentType is the media type of an encoded [Record].
 const ContentType = "application/cloudevents+json"
 

@@ -29,6 +29,7 @@ NODETRAIL_METRICS_ADDR.`,
 		},
 	}
 	root.SetFlagErrorFunc(func(_ *cobra.Command, err error) error { return usageError{err} })
+	root.AddCommand(newRun(), newIngest(), newWorker(), newSink(), newVersion())
 	root.AddCommand(
 		newClassify(),
 		newBudget(),

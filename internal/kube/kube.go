@@ -24,6 +24,8 @@ var ErrNoKubeconfig = errors.New("no kubeconfig found: set KUBECONFIG or pass --
 type Options struct {
 	Kubeconfig string
 	Context    string
+	// QPS limits the rate of requests. The default is 200.
+	QPS float32
 }
 
 // Client reads one cluster.
@@ -33,6 +35,8 @@ type Client struct {
 	Config  *rest.Config
 	// Context is the kubeconfig context's name. It is empty under a pod's service account.
 	Context string
+	// Namespace is the context's, or the pod's.
+	Namespace string
 }
 
 // New loads the kubeconfig. It does not contact the cluster.
@@ -54,9 +58,13 @@ func New(o Options) (*Client, error) {
 	config.UserAgent = "nodetrail"
 	config.WarningHandler = rest.NoWarnings{}
 	// After an outage, each node that seems to be gone is confirmed with one GET.
-	config.QPS, config.Burst = 200, 400
+	config.QPS = cmp.Or(o.QPS, 200)
+	config.Burst = 2 * int(config.QPS)
 
 	c := &Client{Config: config, Context: cmp.Or(o.Context, raw.CurrentContext)}
+	if c.Namespace, _, err = loader.Namespace(); err != nil {
+		return nil, fmt.Errorf("load kubeconfig: %w", err)
+	}
 	if c.Core, err = corev1.NewForConfig(config); err != nil {
 		return nil, fmt.Errorf("load kubeconfig: %w", err)
 	}

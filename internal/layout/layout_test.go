@@ -50,14 +50,13 @@ var layout = map[string]struct {
 	"sink/output":    {plain, "internal/render internal/trail"},
 	"sink/subscribe": {plain, "internal/fleet internal/trail"},
 
-	"internal/app":               {plain, "ingest processor sink sink/output internal/broker internal/config internal/kube internal/trail"},
+	"internal/app":               {plain, "ingest processor sink sink/output internal/broker internal/config internal/fleet internal/kube internal/render internal/trail"},
 	"internal/broker":            {plain, "internal/trail"},
 	"internal/config":            {plain, "ingest/trim processor/classify processor/providerid sink/output internal/manifest"},
 	"internal/fleet":             {pure, "sink/budget"},
 	"internal/history":           {plain, "processor/classify sink/budget internal/fleet internal/trail"},
 	"internal/kube":              {plain, ""},
 	"internal/manifest":          {plain, ""},
-	"internal/metrics":           {plain, ""},
 	"internal/moment":            {pure, ""},
 	"internal/natstest":          {plain, "internal/broker internal/trail"},
 	"internal/outage":            {plain, ""},
@@ -70,7 +69,7 @@ var layout = map[string]struct {
 }
 
 // shared are the small packages that any plain package may import.
-var shared = []string{"internal/metrics", "internal/moment", "internal/outage", "internal/task"}
+var shared = []string{"internal/moment", "internal/outage", "internal/task"}
 
 // unlinked gives, for a package, the import paths that it must not reach by any route.
 var unlinked = map[string][]string{

@@ -36,6 +36,17 @@ func While(ctx context.Context, main Func, helpers ...Func) error {
 	return group.Wait()
 }
 
+// Until runs f, and cancels it when stop ends, which is then no failure.
+func Until(ctx, stop context.Context, f Func) error {
+	ctx, cancel := context.WithCancel(ctx)
+	defer cancel()
+	defer context.AfterFunc(stop, cancel)()
+	if err := f(ctx); stop.Err() == nil {
+		return err
+	}
+	return nil
+}
+
 // Grace returns a context that ends the given time after stop does, for finishing work in hand.
 func Grace(stop context.Context, period time.Duration) (context.Context, context.CancelFunc) {
 	ctx, cancel := context.WithCancel(context.WithoutCancel(stop))

@@ -3,6 +3,7 @@ package trail
 import (
 	"context"
 	"errors"
+	"time"
 
 	"github.com/nats-io/nats.go/jetstream"
 
@@ -36,6 +37,9 @@ func (t *Trail) OpenQueue(ctx context.Context) (*Queue, error) {
 
 // Floor is the sequence up to which every record was acknowledged when the queue was opened.
 func (q *Queue) Floor() uint64 { return q.consumer.CachedInfo().AckFloor.Stream }
+
+// Created is when the workers' consumer was created.
+func (q *Queue) Created() time.Time { return q.consumer.CachedInfo().Created }
 
 // Rewind puts every stored record back in the queue, for all workers.
 func (q *Queue) Rewind(ctx context.Context) error {

@@ -36,6 +36,9 @@ func (s Span) StatusKey() (string, []string) {
 	return "span", []string{s.Cluster, strconv.FormatInt(s.From.UnixNano(), 10)}
 }
 
+// PresenceEvery is how often a role repeats its [Presence].
+const PresenceEvery = 10 * time.Second
+
 // Presence is what one role of one process last said about itself.
 type Presence struct {
 	Role     string    `json:"role"`

@@ -90,6 +90,17 @@ func (t *Trail) Stream(ctx context.Context, name string) (*jetstream.StreamInfo,
 	return stream.CachedInfo(), nil
 }
 
+// Usage returns the bytes that the account's streams hold, with all replicas, and their limit, or 0 for none.
+func (t *Trail) Usage(ctx context.Context) (used, limit uint64, err error) {
+	ctx, cancel := context.WithTimeout(ctx, requestTimeout)
+	defer cancel()
+	account, err := t.js.AccountInfo(ctx)
+	if err != nil {
+		return 0, 0, interrupted("look up the account", err)
+	}
+	return account.Store, uint64(max(account.Limits.MaxStore, 0)), nil
+}
+
 // Subjects counts the messages of each subject of a stream that matches filter.
 func (t *Trail) Subjects(ctx context.Context, name, filter string) (map[string]uint64, error) {
 	ctx, cancel := context.WithTimeout(ctx, 6*requestTimeout)

@@ -1,0 +1,126 @@
+package main
+
+import (
+	"cmp"
+	"os"
+	"sync/atomic"
+
+	"github.com/spf13/cobra"
+
+	"github.com/nodetrail/nodetrail/ingest"
+	"github.com/nodetrail/nodetrail/internal/app"
+	"github.com/nodetrail/nodetrail/internal/kube"
+	"github.com/nodetrail/nodetrail/internal/manifest"
+	"github.com/nodetrail/nodetrail/schemas"
+)
+
+func newIngest() *cobra.Command {
+	var (
+		role  roleFlags
+		flags ingestFlags
+	)
+	cmd := &cobra.Command{
+		Use:   "ingest",
+		Short: "Record a cluster's Nodes and budgets",
+		Long: `Watch a cluster's Nodes and NodePools, and append each meaningful change to the
+trail. Heartbeats and restarts make no records. Edits to --config and --budgets
+are picked up. Without --leader-elect, nothing is written to the cluster.`,
+		Example: "  nodetrail ingest --nats nats://127.0.0.1:4222 --context prod",
+		RunE: func(cmd *cobra.Command, _ []string) error {
+			if err := role.prepare(cmd); err != nil {
+				return err
+			}
+			return flags.run(cmd, &role)
+		},
+	}
+	role.register(cmd)
+	flags.register(cmd)
+	return cmd
+}
+
+// ingestFlags are the flags of ingest, which run has too.
+type ingestFlags struct {
+	kube                   kube.Options
+	rules                  ruleFlags
+	cluster, budgets, from string
+	elect                  bool
+	leaseNamespace         string
+}
+
+func (f *ingestFlags) register(cmd *cobra.Command) {
+	flags := cmd.Flags()
+	registerKube(flags, &f.kube)
+	f.rules.register(flags)
+	flags.StringVar(&f.cluster, "cluster", "", "`NAME` to record under (default: made from the context's name, or \"file\" with --from)")
+	flags.StringVar(&f.budgets, "budgets", "", "`FILE` of NodePool manifests, for pools that the cluster has no NodePool for")
+	flags.StringVar(&f.from, "from", "", "read kubectl's output from this `FILE`, or - for standard input, in place of a cluster, and exit at its end")
+	flags.BoolVar(&f.elect, "leader-elect", false, "record only while holding a Lease, so that a second ingest can stand by")
+	flags.StringVar(&f.leaseNamespace, "leader-elect-namespace", "", "`NAMESPACE` of the Lease (default: the context's, or the pod's)")
+	cmd.MarkFlagsMutuallyExclusive("from", "leader-elect")
+	cmd.MarkFlagsMutuallyExclusive("from", "context")
+}
+
+// run opens the source, and runs the roles.
+func (f *ingestFlags) run(cmd *cobra.Command, role *roleFlags) error {
+	if err := ingest.CheckName(f.cluster); f.cluster != "" && err != nil {
+		return usagef("--cluster: %w", err)
+	}
+	o := &ingest.Options{Policy: ingest.Reloaded[ingest.Policy]{Path: f.rules.path, Load: f.loadPolicy}}
+	if f.budgets != "" {
+		o.Budgets = ingest.Reloaded[[]schemas.Pool]{Path: f.budgets, Load: f.loadBudgets}
+	}
+	role.Ingest = o
+	if f.from == "" {
+		if err := f.openCluster(cmd, role); err != nil {
+			return err
+		}
+		return role.run(cmd)
+	}
+
+	var broken atomic.Bool
+	file := &ingest.File{Name: "standard input", Input: cmd.InOrStdin(), Broken: func(err error) {
+		broken.Store(true)
+		report(cmd, err)
+	}}
+	if f.from != "-" {
+		input, err := os.Open(f.from)
+		if err != nil {
+			return err
+		}
+		defer input.Close()
+		file.Name, file.Input = f.from, input
+	}
+	o.Cluster, o.Source = cmp.Or(f.cluster, "file"), file
+	if err := role.run(cmd); err != nil || !broken.Load() {
+		return err
+	}
+	return errReported
+}
+
+func (f *ingestFlags) openCluster(cmd *cobra.Command, role *roleFlags) error {
+	client, err := kube.New(f.kube)
+	if err != nil {
+		return err
+	}
+	role.Ingest.Cluster = cmp.Or(f.cluster, ingest.NameFromContext(client.Context))
+	var lease *ingest.Lease
+	if f.elect {
+		lease = &ingest.Lease{Namespace: cmp.Or(f.leaseNamespace, client.Namespace), Name: ingest.LeaseName(role.Ingest.Cluster), Holder: app.Instance()}
+	}
+	role.Ingest.Source, err = ingest.OpenCluster(cmd.Context(), client, lease, role.Log)
+	return err
+}
+
+func (f *ingestFlags) loadPolicy() (ingest.Policy, error) {
+	c, err := f.rules.load()
+	return ingest.Policy{Rules: c.RuleSet(), Ignore: c.IgnoreAnnotations}, err
+}
+
+func (f *ingestFlags) loadBudgets() ([]schemas.Pool, error) {
+	file, err := os.Open(f.budgets)
+	if err != nil {
+		return nil, err
+	}
+	defer file.Close()
+	return manifest.Pools(file, f.budgets)
+}

@@ -1,0 +1,229 @@
+// Package app runs any of the roles in one process: it gives them connections,
+// serves their health, and stops them in order.
+package app
+
+import (
+	"context"
+	"errors"
+	"io"
+	"time"
+
+	"github.com/prometheus/client_golang/prometheus"
+	"go.uber.org/zap"
+	"golang.org/x/sync/errgroup"
+
+	"github.com/nodetrail/nodetrail/ingest"
+	"github.com/nodetrail/nodetrail/internal/broker"
+	"github.com/nodetrail/nodetrail/internal/render"
+	"github.com/nodetrail/nodetrail/internal/task"
+	"github.com/nodetrail/nodetrail/internal/trail"
+	"github.com/nodetrail/nodetrail/processor"
+	"github.com/nodetrail/nodetrail/schemas"
+	"github.com/nodetrail/nodetrail/sink"
+	"github.com/nodetrail/nodetrail/sink/output"
+)
+
+// flushTime is how long a process with all roles, asked to stop, waits for its last records to be printed.
+const flushTime = 2 * time.Second
+
+// Options say which roles to run, and where.
+type Options struct {
+	// NATS names a server. If its URL is empty, one is embedded.
+	NATS     broker.Options
+	Embedded broker.EmbeddedOptions
+	Limits   broker.Limits
+
+	// Ingest, Worker and Sink each turn a role on.
+	Ingest *ingest.Options
+	Worker bool
+	Sink   *SinkOptions
+
+	// MetricsAddr, if set, is where metrics and health are served.
+	MetricsAddr string
+	Version     string
+	Log         *zap.Logger
+}
+
+// SinkOptions say where records go.
+type SinkOptions struct {
+	// Stdout is nil to print nothing.
+	Stdout io.Writer
+	JSON   bool
+	Lines  render.Lines
+}
+
+// role is a running part of the process.
+type role struct {
+	name  string
+	run   func(stop context.Context, t *trail.Trail) error
+	ready func() error
+	trail *trail.Trail
+}
+
+type app struct {
+	Options
+	registry *prometheus.Registry
+	bus      *bus
+	// roles are in the order in which records flow, which is also the order in which they stop.
+	roles []*role
+
+	ingest  *ingest.Ingest
+	sink    *sink.Sink
+	outputs []*output.Output
+	// stdout is one of outputs, or nil.
+	stdout   *output.Output
+	narrator *narrator
+	synced   chan ingest.Sync
+}
+
+// Run runs the roles until stop ends, one fails, or ingest's file is through.
+func Run(stop context.Context, o Options) error {
+	a := &app{Options: o, registry: newRegistry(o.Version), synced: make(chan ingest.Sync, 1)}
+	a.bus = newBus(o.Log, a.registry)
+	if err := a.assemble(); err != nil {
+		return err
+	}
+	if o.MetricsAddr != "" {
+		shutDown, err := a.serve()
+		if err != nil {
+			return err
+		}
+		defer shutDown()
+	}
+	defer a.bus.close()
+	if err := a.bus.open(stop, o, a.roles); err != nil {
+		if stop.Err() != nil {
+			return nil
+		}
+		return err
+	}
+	return task.While(context.WithoutCancel(stop), func(failed context.Context) error {
+		return a.runRoles(stop, failed)
+	}, a.announcePresence, a.announceSync)
+}
+
+func (a *app) assemble() (err error) {
+	if a.Ingest != nil {
+		o := *a.Ingest
+		o.Log, o.Metrics = a.Log, a.registry
+		o.Synced = func(s ingest.Sync) {
+			select {
+			case a.synced <- s:
+			default:
+			}
+		}
+		if a.ingest, err = ingest.New(o); err != nil {
+			return err
+		}
+		a.roles = append(a.roles, &role{name: "ingest", run: a.ingest.Run, ready: a.ingest.Ready})
+	}
+	if a.Worker {
+		worker := processor.New(processor.Options{Log: a.Log, Metrics: a.registry})
+		a.roles = append(a.roles, &role{name: "worker", run: worker.Run, ready: worker.Ready})
+	}
+	if a.Sink != nil {
+		a.assembleSink()
+		a.roles = append(a.roles, &role{name: "sink", run: a.sink.Run, ready: a.sink.Ready})
+	}
+	return nil
+}
+
+func (a *app) assembleSink() {
+	metrics := output.NewMetrics(a.registry)
+	if a.Sink.Stdout != nil {
+		stdout := &output.Stdout{W: a.Sink.Stdout, JSON: a.Sink.JSON, Lines: a.Sink.Lines}
+		var destination output.Destination = stdout
+		if a.Ingest != nil && !a.Sink.JSON {
+			a.narrator = &narrator{stdout: stdout}
+			destination = a.narrator
+		}
+		a.stdout = output.New("stdout", destination, output.Options{Log: a.Log, Metrics: metrics})
+		a.outputs = append(a.outputs, a.stdout)
+	}
+	o := sink.Options{Outputs: a.outputs}
+	if a.MetricsAddr != "" {
+		o.Metrics = a.registry
+	}
+	a.sink = sink.New(o)
+}
+
+// runRoles stops each role once the one before it has stopped and its records are through.
+func (a *app) runRoles(stop, failed context.Context) error {
+	group, failed := errgroup.WithContext(failed)
+	first, cancel := context.WithCancel(failed)
+	defer cancel()
+	defer context.AfterFunc(stop, cancel)()
+
+	rest, stopRest := context.WithCancel(failed)
+	defer stopRest()
+	for _, r := range a.roles[1:] {
+		group.Go(func() error { return r.run(rest, r.trail) })
+	}
+	group.Go(func() error {
+		defer stopRest()
+		if err := a.roles[0].run(first, a.roles[0].trail); err != nil {
+			return err
+		}
+		return a.finish(stop, failed)
+	})
+	return group.Wait()
+}
+
+// finish sees ingest's last records through the other roles of this process.
+func (a *app) finish(stop, failed context.Context) error {
+	if a.ingest == nil {
+		return nil
+	}
+	ctx, cancel := task.Grace(stop, flushTime)
+	defer cancel()
+	err := task.Until(ctx, failed, func(ctx context.Context) error { return a.flush(ctx, a.outputs...) })
+	if stop.Err() != nil || failed.Err() != nil {
+		return nil // What is left is stored, and the next start goes on with it.
+	}
+	if err == nil {
+		a.sumUp(ctx, <-a.synced)
+	}
+	return err
+}
+
+// flush waits until the node and pool records that are stored now have reached the given outputs.
+func (a *app) flush(ctx context.Context, outputs ...*output.Output) error {
+	if a.sink == nil {
+		return nil
+	}
+	t := a.roles[0].trail
+	for {
+		err := t.Await(ctx, schemas.StreamNodes, trail.Workers)
+		if err == nil {
+			err = a.sink.Settle(ctx, t)
+		}
+		for _, o := range outputs {
+			if err == nil && o != nil {
+				err = o.Await(ctx, t)
+			}
+		}
+		if !errors.Is(err, trail.ErrInterrupted) || task.Sleep(ctx, time.Second) != nil {
+			return err
+		}
+	}
+}
+
+// announceSync sums up each sync with a cluster. A file is summed up at its end.
+func (a *app) announceSync(ctx context.Context) error {
+	for a.ingest != nil && a.file() == nil {
+		select {
+		case <-ctx.Done():
+			return nil
+		case sync := <-a.synced:
+			if a.narrator == nil || a.flush(ctx, a.stdout) == nil {
+				a.sumUp(ctx, sync)
+			}
+		}
+	}
+	return nil
+}
+
+func (a *app) file() *ingest.File {
+	file, _ := a.Ingest.Source.(*ingest.File)
+	return file
+}

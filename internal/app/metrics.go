@@ -1,0 +1,57 @@
+package app
+
+import (
+	"context"
+	"time"
+
+	"github.com/prometheus/client_golang/prometheus"
+	"github.com/prometheus/client_golang/prometheus/collectors"
+	"github.com/prometheus/client_golang/prometheus/promauto"
+
+	"github.com/nodetrail/nodetrail/internal/trail"
+)
+
+func newRegistry(version string) *prometheus.Registry {
+	registry := prometheus.NewRegistry()
+	registry.MustRegister(collectors.NewGoCollector(), collectors.NewProcessCollector(collectors.ProcessCollectorOpts{}))
+	promauto.With(registry).NewGauge(prometheus.GaugeOpts{
+		Name: "nodetrail_build_info", Help: "Always 1.", ConstLabels: prometheus.Labels{"version": version},
+	}).Set(1)
+	return registry
+}
+
+var (
+	natsUpDesc     = prometheus.NewDesc("nodetrail_nats_up", "1 while NATS answers this process's requests.", nil, nil)
+	storeDesc      = prometheus.NewDesc("nodetrail_store_bytes", "What the account's streams hold, before compression, with all replicas.", nil, nil)
+	storeLimitDesc = prometheus.NewDesc("nodetrail_store_limit_bytes", "The account's limit on nodetrail_store_bytes, if it has one.", nil, nil)
+)
+
+// storeCollector asks NATS at each scrape.
+type storeCollector struct{ bus *bus }
+
+func (storeCollector) Describe(ch chan<- *prometheus.Desc) {
+	ch <- natsUpDesc
+	ch <- storeDesc
+	ch <- storeLimitDesc
+}
+
+func (c storeCollector) Collect(ch chan<- prometheus.Metric) {
+	gauge := func(desc *prometheus.Desc, value float64) {
+		ch <- prometheus.MustNewConstMetric(desc, prometheus.GaugeValue, value)
+	}
+	if c.bus.problem() == nil {
+		gauge(natsUpDesc, 1)
+	} else {
+		gauge(natsUpDesc, 0)
+	}
+	if !c.bus.opened.Load() {
+		return
+	}
+	ctx, cancel := context.WithTimeout(context.Background(), 2*time.Second)
+	defer cancel()
+	if used, limit, err := trail.New(c.bus.connections[0], trail.Options{}).Usage(ctx); err == nil {
+		if gauge(storeDesc, float64(used)); limit > 0 {
+			gauge(storeLimitDesc, float64(limit))
+		}
+	}
+}

@@ -1,0 +1,198 @@
+package processor
+
+import (
+	"context"
+	"errors"
+	"strings"
+	"time"
+
+	lru "github.com/hashicorp/golang-lru/v2"
+
+	"github.com/nodetrail/nodetrail/internal/trail"
+	"github.com/nodetrail/nodetrail/schemas"
+)
+
+// cachedHeads bounds a worker's memory. A node beyond it costs one more request.
+const cachedHeads = 20_000
+
+type (
+	nodeRecord   = trail.Stored[schemas.Observation]
+	decisionHead = trail.Head[schemas.Decision]
+)
+
+// position is how far a node's records are decided.
+type position struct {
+	head decisionHead
+	// through is the sequence of the last decided record in today's node stream, or 0 if that is not known.
+	through uint64
+}
+
+// decider brings decision chains up to date with their nodes' records, for one session.
+type decider struct {
+	*Worker
+	trail *trail.Trail
+	rules *rulebook
+	// positions is keyed by the subject of a node's records.
+	positions *lru.Cache[string, position]
+}
+
+func newDecider(w *Worker, t *trail.Trail) *decider {
+	positions, _ := lru.New[string, position](cachedHeads) // It fails only for a size below 1.
+	return &decider{Worker: w, trail: t, rules: newRulebook(t), positions: positions}
+}
+
+// handle acknowledges a message once it, and every record before it, has a decision.
+func (d *decider) handle(ctx context.Context, delivery trail.Delivery) error {
+	record, err := decode(delivery.Message)
+	if err != nil {
+		d.trail.Skip(delivery.Message, err)
+		delivery.Ack()
+		return nil
+	}
+	switch err := d.ensure(ctx, delivery.Subject, record); {
+	case errors.Is(err, errRulesMissing):
+		delivery.Postpone(time.Second)
+	case err != nil:
+		return err
+	default:
+		delivery.Ack()
+	}
+	return nil
+}
+
+// decode gives a record of a later version the little data that its subject tells, and no object.
+func decode(m trail.Message) (*nodeRecord, error) {
+	record, err := trail.Decode[schemas.Observation](m)
+	if !errors.Is(err, trail.ErrLaterVersion) {
+		return record, err
+	}
+	names := schemas.Names(m.Subject)
+	if len(names) != 2 || schemas.TypeNode.Subject(names...) != m.Subject {
+		return nil, err
+	}
+	name := strings.ReplaceAll(names[1], "_", ".")
+	record.Data = schemas.Observation{Cluster: names[0], Node: name, Change: schemas.Updated, RulesVersion: schemas.BuiltinRules}
+	return record, nil
+}
+
+func (d *decider) ensure(ctx context.Context, subject string, record *nodeRecord) error {
+	decisions := trail.ChainOf[schemas.Decision](d.trail, record.Data.Cluster, record.Data.Node)
+	at, cached := d.positions.Get(subject)
+	if at.through >= record.Seq {
+		return nil // Chains only grow, so even a stale cache is right about this.
+	}
+	if record.PreviousID != "" && (!cached || !follows(at.head, record)) {
+		at.head = decisions.Guess(ctx)
+	}
+	err := trail.ErrMoved
+	if follows(at.head, record) {
+		at, err = d.append(ctx, decisions, at.head, record)
+	}
+	for errors.Is(err, trail.ErrMoved) {
+		at, err = d.catchUp(ctx, decisions, record)
+	}
+	if err == nil {
+		d.positions.Add(subject, at)
+	}
+	return err
+}
+
+// follows reports whether record is the very next one to decide.
+func follows(head decisionHead, record *nodeRecord) bool {
+	if head.Last == nil {
+		return record.PreviousID == ""
+	}
+	return head.Last.OriginID == record.PreviousID
+}
+
+// catchUp reads the head from the stream's leader, and decides the records from there up to the given one.
+func (d *decider) catchUp(ctx context.Context, decisions trail.Chain[schemas.Decision], record *nodeRecord) (position, error) {
+	at, err := d.locate(ctx, decisions, record)
+	records := trail.ChainOf[schemas.Observation](d.trail, record.Data.Cluster, record.Data.Node)
+	for after := at.through; err == nil && at.through < record.Seq; {
+		next := record
+		if !follows(at.head, record) || after == 0 {
+			m, found, err := records.Next(ctx, after)
+			if err != nil {
+				return at, err
+			}
+			if found && m.Seq < record.Seq {
+				if next, err = decode(m); err != nil {
+					after = m.Seq
+					continue
+				}
+			}
+		}
+		after = next.Seq
+		if at.through == 0 && predates(next, at.head) {
+			continue
+		}
+		at, err = d.append(ctx, decisions, at.head, next)
+	}
+	return at, err
+}
+
+// locate reads the head from the stream's leader. The result is through the given record if that has its decision.
+func (d *decider) locate(ctx context.Context, decisions trail.Chain[schemas.Decision], record *nodeRecord) (position, error) {
+	head, err := decisions.Head(ctx)
+	at := position{head: lean(head)}
+	if err != nil || head.Last == nil {
+		return at, err
+	}
+	if head.Last.OriginID == record.ID && head.Last.OriginSeq == record.Seq {
+		at.through = record.Seq
+		return at, nil
+	}
+	// A sequence means something only while the record with that ID still has it.
+	m, found, err := d.trail.At(ctx, schemas.StreamNodes, head.Last.OriginSeq)
+	if found {
+		if origin, err := decode(m); err == nil && origin.ID == head.Last.OriginID {
+			at.through = origin.Seq
+			return at, nil
+		}
+	}
+	if predates(record, head) {
+		at.through = record.Seq
+	}
+	return at, err
+}
+
+// predates orders by the server's clock, for a head whose own record is no longer stored.
+func predates(record *nodeRecord, head decisionHead) bool {
+	return head.Last != nil && !record.StoredAt.After(head.Last.OriginTime)
+}
+
+// lean keeps what the next decision needs of a head.
+func lean(head decisionHead) decisionHead {
+	if head.Last == nil {
+		return head
+	}
+	record := *head.Last.Record
+	record.Data.Labels, record.Data.Addresses, record.Data.Changes = nil, nil, nil
+	record.Data.Warnings = withoutOurs(record.Data.Warnings)
+	head.Last = &trail.Stored[schemas.Decision]{Record: &record, Seq: head.Last.Seq}
+	return head
+}
+
+// lostDecisions reports whether records that were acknowledged have no decisions any more.
+func (d *decider) lostDecisions(ctx context.Context, queue *trail.Queue) (bool, error) {
+	stream, err := d.trail.Stream(ctx, schemas.StreamDecisions)
+	if err != nil || queue.Floor() == 0 {
+		return false, err
+	}
+	if stream.Created.After(queue.Created()) {
+		return true, nil
+	}
+	const mostForeign = 100
+	for seq := queue.Floor(); seq+mostForeign > queue.Floor(); seq-- {
+		m, found, err := d.trail.At(ctx, schemas.StreamNodes, seq)
+		if !found {
+			return false, err
+		}
+		if record, err := decode(m); err == nil {
+			at, err := d.locate(ctx, trail.ChainOf[schemas.Decision](d.trail, record.Data.Cluster, record.Data.Node), record)
+			return at.through < record.Seq, err
+		}
+	}
+	return false, nil
+}
