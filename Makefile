@@ -1,0 +1,27 @@
+# Needs only Go. GOFLAGS=-race runs any target under the race detector.
+
+SETUP_ENVTEST := sigs.k8s.io/controller-runtime/tools/setup-envtest@v0.25.3
+GOLANGCI_LINT := go run github.com/golangci/golangci-lint/v2/cmd/golangci-lint@v2.15.0
+
+# The directory with kube-apiserver, etcd and kubectl. It is downloaded if it is not set.
+KUBEBUILDER_ASSETS ?= $(shell go run $(SETUP_ENVTEST) use -p path 1.34.x)
+E2E = cd internal/e2e && KUBEBUILDER_ASSETS="$(KUBEBUILDER_ASSETS)" go test -count=1
+
+.PHONY: build run test e2e lint
+
+build: ## Build bin/nodetrail.
+	go build -o bin/nodetrail ./cmd/nodetrail
+
+run: build ## Run the whole pipeline over a recording of a small cluster.
+	bin/nodetrail run --from docs/samples/nodes.jsonl --budgets docs/samples/budgets.yaml --cluster sample
+
+test: ## Test everything that needs no API server.
+	go test ./...
+
+e2e: ## Test the built binary against a real API server.
+	$(E2E) -parallel 4 -timeout 15m .
+
+lint:
+	go vet ./...
+	$(GOLANGCI_LINT) run ./...
+	cd internal/e2e && go vet ./... && $(GOLANGCI_LINT) run ./...
