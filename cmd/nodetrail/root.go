@@ -33,6 +33,11 @@ NODETRAIL_METRICS_ADDR.`,
 	root.AddCommand(
 		newClassify(),
 		newBudget(),
+		newReplay(),
+		newFleet(),
+		newDiff(),
+		newExplain(),
+		newExport(),
 	)
 	checkUsage(root)
 	return root

@@ -100,7 +100,7 @@ func Merge(known *schemas.Evidence, claim *schemas.NodeClaim, events []schemas.E
 		}
 	}
 	slices.SortFunc(merged.Events, byTime)
-	if len(EvidenceChanges(known, &merged)) == 0 {
+	if len(WithEvidence(nil, known, &merged)) == 0 {
 		return known
 	}
 	return &merged
@@ -122,13 +122,13 @@ func byTime(a, b schemas.Event) int {
 	return cmp.Or(a.At.Compare(b.At), cmp.Compare(a.Reason, b.Reason))
 }
 
-// EvidenceChanges lists what differs between two states of one node's evidence, sorted by field. Either may be nil.
-func EvidenceChanges(before, after *schemas.Evidence) []schemas.FieldChange {
+// WithEvidence adds to a node's changes those between two states of its evidence, either of which may be nil. They stay sorted by field.
+func WithEvidence(changes []schemas.FieldChange, before, after *schemas.Evidence) []schemas.FieldChange {
 	if before == after {
-		return nil
+		return changes
 	}
 	was, now := cmp.Or(before, &schemas.Evidence{}), cmp.Or(after, &schemas.Evidence{})
-	var d diff
+	d := diff(changes)
 	diffList(&d, "events.", was.Events, now.Events, func(e schemas.Event) (string, string) { return e.Reason, timestamp(e.At) })
 	if was.NodeClaim != now.NodeClaim {
 		a, b := cmp.Or(was.NodeClaim, &schemas.NodeClaim{}), cmp.Or(now.NodeClaim, &schemas.NodeClaim{})

@@ -51,7 +51,7 @@ var attributable = [][]byte{[]byte(`"f:labels"`), []byte(`"f:taints"`), []byte(`
 // Nobody owns a field that is gone, so a removed label, an uncordon and the
 // removal of the last taint have no field manager.
 func (m FieldManagers) Attribute(changes []schemas.FieldChange) {
-	if len(m) == 0 || len(changes) == 0 {
+	if len(m) == 0 || !slices.ContainsFunc(changes, Attributable) {
 		return
 	}
 	owned := make([]ownedFields, len(m))
@@ -71,6 +71,12 @@ func (m FieldManagers) Attribute(changes []schemas.FieldChange) {
 			changes[i].FieldManager = owners[0]
 		}
 	}
+}
+
+// Attributable reports whether a change is of a kind that can have a field manager.
+func Attributable(change schemas.FieldChange) bool {
+	group, _, _ := strings.Cut(change.Field, ".")
+	return group == "labels" || group == "taints" || group == "unschedulable"
 }
 
 type ownedFields struct {

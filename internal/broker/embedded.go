@@ -38,6 +38,9 @@ type EmbeddedOptions struct {
 	// Listen is a loopback address, or empty to open no port.
 	Listen string
 	Log    *zap.Logger
+
+	// fill, if set, is given the directory before the server starts.
+	fill func(dir string) error
 }
 
 // Embedded is a NATS server inside this process.
@@ -94,6 +97,11 @@ func Embed(o EmbeddedOptions) (_ *Embedded, err error) {
 	if err := e.openDir(); err != nil {
 		return nil, err
 	}
+	if o.fill != nil {
+		if err := o.fill(e.dir); err != nil {
+			return nil, err
+		}
+	}
 	opts := &server.Options{
 		ServerName: "nodetrail",
 		JetStream:  true,
@@ -136,8 +144,10 @@ func (e *Embedded) openDir() (err error) {
 		return fmt.Errorf("create the data directory: %w; choose another --data", err)
 	}
 	lock := flock.New(filepath.Join(e.dir, lockFile))
-	switch locked, err := lock.TryLock(); {
-	case err != nil:
+	ctx, cancel := context.WithTimeout(context.Background(), 200*time.Millisecond) // A reader holds it for an instant.
+	defer cancel()
+	switch locked, err := lock.TryLockContext(ctx, 20*time.Millisecond); {
+	case err != nil && ctx.Err() == nil:
 		return fmt.Errorf("lock the data directory: %w; choose another --data", err)
 	case !locked:
 		return fmt.Errorf("%s is %w: stop that one, or choose another --data", e.dir, ErrLocked)

@@ -7,6 +7,7 @@ import (
 	"os"
 	"path/filepath"
 
+	"github.com/gofrs/flock"
 	"github.com/nats-io/nats.go/jetstream"
 	"go.uber.org/zap"
 )
@@ -17,9 +18,14 @@ type Source struct {
 	Options
 	// Dir is a data directory, in use or not. It defaults to [DefaultDir].
 	Dir string
+	// Live refuses a directory that is not in use, as nothing new would come.
+	Live bool
 }
 
 // Open connects to the source's trail. The caller must call release.
+//
+// A data directory that is not in use is read from a temporary copy, in which
+// nothing expires. So reading it changes nothing, and holds up nobody.
 func (s Source) Open(ctx context.Context, name string) (js jetstream.JetStream, release func(), err error) {
 	if s.URL != "" {
 		if js, err = Connect(ctx, s.Options, name); err != nil {
@@ -35,8 +41,18 @@ func (s Source) Open(ctx context.Context, name string) (js jetstream.JetStream, 
 	if _, err := os.Stat(filepath.Join(s.Dir, "jetstream")); err != nil {
 		return nil, nil, fmt.Errorf("no trail in %s: start one with \"nodetrail run\", or pass --nats URL or --data DIR (%w)", s.Dir, errors.Unwrap(err))
 	}
-	server, err := Embed(EmbeddedOptions{Dir: s.Dir, Log: zap.NewNop()})
-	if errors.Is(err, ErrLocked) {
+	var server *Embedded
+	if !inUse(s.Dir) {
+		if s.Live {
+			return nil, nil, fmt.Errorf("nothing is recording into %s: start \"nodetrail run\" first, pass --nats URL, or read the past with \"nodetrail replay\"", s.Dir)
+		}
+		server, err = Embed(EmbeddedOptions{Log: zap.NewNop(), fill: func(dir string) error { return copyStore(ctx, s.Dir, dir) }})
+	}
+	// Asked again, as a copy is no good if a server started on the original meanwhile.
+	if inUse(s.Dir) || server == nil && err == nil {
+		if server != nil {
+			server.Close()
+		}
 		url, _ := os.ReadFile(filepath.Join(s.Dir, urlFile))
 		if len(url) == 0 {
 			return nil, nil, fmt.Errorf("%s is %w, which has no port open: try again when it has finished", s.Dir, ErrLocked)
@@ -54,4 +70,12 @@ func (s Source) Open(ctx context.Context, name string) (js jetstream.JetStream, 
 		js.Conn().Close()
 		server.Close()
 	}, nil
+}
+
+// inUse reports whether a server holds a data directory's lock.
+func inUse(dir string) bool {
+	lock := flock.New(filepath.Join(dir, lockFile), flock.SetFlag(os.O_RDONLY))
+	defer lock.Close()
+	free, err := lock.TryRLock()
+	return !free && err == nil
 }

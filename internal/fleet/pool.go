@@ -174,3 +174,16 @@ func useOf(record *schemas.Record[schemas.Decision], before *Use) *Use {
 	}
 	return use
 }
+
+// Usage counts the nodes of a pool, with or without a window record: those that
+// a percentage is taken of, and those other than the named one that use the budgets up.
+func (f *Fleet) Usage(pool schemas.Pool, node string) (total, others int) {
+	t := f.tallies[tallyKey{key{pool.Cluster, pool.Pool}, pool.Source == schemas.SourceFile}]
+	if t == nil {
+		return 0, 0
+	}
+	if _, ok := t.uses[node]; ok {
+		return t.total, len(t.uses) - 1
+	}
+	return t.total, len(t.uses)
+}

@@ -50,6 +50,9 @@ var layout = map[string]struct {
 	"sink/output":    {plain, "internal/render internal/trail"},
 	"sink/subscribe": {plain, "internal/fleet internal/trail"},
 
+	"internal/history/sample":     {plain, "ingest/trim processor/classify sink/budget internal/history internal/trail"},
+	"internal/render/historyview": {plain, "sink/budget internal/fleet internal/history internal/render"},
+
 	"internal/app":               {plain, "ingest processor sink sink/output internal/broker internal/config internal/fleet internal/kube internal/render internal/trail"},
 	"internal/broker":            {plain, "internal/trail"},
 	"internal/config":            {plain, "ingest/trim processor/classify processor/providerid sink/output internal/manifest"},

@@ -59,3 +59,14 @@ func FormatDuration(d time.Duration) string {
 	}
 	return b.String()
 }
+
+// Roughly writes a duration in its two largest units.
+func Roughly(d time.Duration) string {
+	switch {
+	case d >= 24*time.Hour:
+		d = d.Truncate(time.Hour)
+	case d >= time.Hour:
+		d = d.Truncate(time.Minute)
+	}
+	return FormatDuration(d.Truncate(time.Second))
+}

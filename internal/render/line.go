@@ -149,10 +149,10 @@ func describeRemoval(d *schemas.Decision, at time.Time) (parts []string) {
 		at = d.RemovedAt
 	}
 	if !d.CreatedAt.IsZero() && at.After(d.CreatedAt) {
-		parts = append(parts, "lived "+roughly(at.Sub(d.CreatedAt)))
+		parts = append(parts, "lived "+moment.Roughly(at.Sub(d.CreatedAt)))
 	}
 	if !d.DisruptionBeganAt.IsZero() && at.After(d.DisruptionBeganAt) {
-		parts = append(parts, "disrupting for "+roughly(at.Sub(d.DisruptionBeganAt)))
+		parts = append(parts, "disrupting for "+moment.Roughly(at.Sub(d.DisruptionBeganAt)))
 	}
 	return parts
 }
@@ -218,15 +218,4 @@ func shorten(value string) string {
 		return string([]rune(value)[:shownValue-1]) + "…"
 	}
 	return cmp.Or(value, `""`)
-}
-
-// roughly writes a duration in its two largest units.
-func roughly(d time.Duration) string {
-	switch {
-	case d >= 24*time.Hour:
-		d = d.Truncate(time.Hour)
-	case d >= time.Hour:
-		d = d.Truncate(time.Minute)
-	}
-	return moment.FormatDuration(d.Truncate(time.Second))
 }

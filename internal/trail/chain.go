@@ -122,7 +122,7 @@ func (c Chain[D]) Guess(ctx context.Context) Head[D] {
 
 // Next reads the chain's first message after a sequence, from the stream's leader.
 func (c Chain[D]) Next(ctx context.Context, after uint64) (m Message, found bool, err error) {
-	return c.trail.get(ctx, c.stream, getRequest{Seq: after + 1, NextFor: c.subject})
+	return c.trail.Next(ctx, c.stream, c.subject, after)
 }
 
 // Append stores record if head is still the chain's head, and returns the new

@@ -30,6 +30,11 @@ func (t *Trail) Last(ctx context.Context, stream, subject string) (m Message, fo
 	return t.get(ctx, stream, getRequest{LastFor: subject})
 }
 
+// Next reads the first message after a sequence that matches subject, from the stream's leader.
+func (t *Trail) Next(ctx context.Context, stream, subject string, after uint64) (m Message, found bool, err error) {
+	return t.get(ctx, stream, getRequest{Seq: after + 1, NextFor: subject})
+}
+
 // get asks the stream's leader until it answers. nats.go has no call for this:
 // on a stream that allows direct gets, it always asks any replica.
 func (t *Trail) get(ctx context.Context, stream string, request getRequest) (Message, bool, error) {

@@ -1,0 +1,71 @@
+package main
+
+import (
+	"context"
+
+	"github.com/spf13/cobra"
+
+	"github.com/nodetrail/nodetrail/internal/history"
+	"github.com/nodetrail/nodetrail/internal/render/historyview"
+	"github.com/nodetrail/nodetrail/schemas"
+)
+
+type fleetCommand struct {
+	history historyFlags
+	at      timeFlag
+	filter  filterFlags
+	budgets bool
+	output  format
+}
+
+func newFleet() *cobra.Command {
+	var c fleetCommand
+	cmd := &cobra.Command{
+		Use:   "fleet",
+		Short: "Show the nodes at one time, and what is left of each budget",
+		Long: `Show the nodes as they are or were, what is left of each pool's budgets, and
+which nodes use them up and for how long.
+
+-o json prints the last decision about each living node, bare; with --budgets,
+it prints a line for each pool instead.
+
+` + historyHelp,
+		Example: `  nodetrail fleet --sample --zone UTC --at 03:01
+  nodetrail fleet --budgets
+  nodetrail fleet --at "2027-01-02 02:55" --pool web -o json`,
+		RunE: c.run,
+	}
+	c.history.register(cmd)
+	c.at.register(cmd.Flags(), "at", "", "show the fleet at this `TIME` (default: now)")
+	c.filter.registerNodes(cmd.Flags())
+	cmd.Flags().BoolVar(&c.budgets, "budgets", false, "show only the pools' budgets")
+	c.output.register(cmd.Flags())
+	return cmd
+}
+
+func (c *fleetCommand) run(cmd *cobra.Command, _ []string) error {
+	filter, err := c.filter.resolve()
+	if err != nil {
+		return err
+	}
+	return c.history.read(cmd, filter.Clusters, []*timeFlag{&c.at}, func(ctx context.Context, h reading) ([]history.Note, error) {
+		at, err := c.at.resolve(h.Now(), h.view.Zone)
+		if err != nil {
+			return nil, err
+		}
+		fleet, err := h.FleetAt(ctx, at, filter)
+		switch {
+		case err != nil:
+		case c.output == formatJSON && c.budgets:
+			err = writeJSON(h, fleet.Pools, historyview.NewPool)
+		case c.output == formatJSON:
+			err = writeJSON(h, fleet.Nodes, func(record *history.Decided) *schemas.Decision { return &record.Data })
+		case c.budgets:
+			h.view.Pools(fleet)
+		default:
+			h.view.Nodes(fleet)
+			h.view.Pools(fleet)
+		}
+		return fleet.Notes, err
+	})
+}

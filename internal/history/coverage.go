@@ -1,0 +1,232 @@
+package history
+
+import (
+	"fmt"
+	"slices"
+	"time"
+
+	"github.com/nodetrail/nodetrail/internal/moment"
+	"github.com/nodetrail/nodetrail/schemas"
+)
+
+const (
+	// snapshotEvery is the longest that a watching ingest leaves a living node without a record.
+	snapshotEvery = 24 * time.Hour
+	// snapshotLag is how late it may be with those that are due, as after a restart.
+	snapshotLag = 15 * time.Minute
+	// mostGaps is how many gaps of one cluster get a note each.
+	mostGaps = 5
+)
+
+// Extent says what a history holds.
+type Extent struct {
+	// Range is what a bundle was asked to hold. Since is zero for NATS, and for a bundle of everything.
+	Range
+	// Bundle is set for a bundle.
+	Bundle bool `json:"-"`
+	// Opening is when a bundle's records start: at Since, or earlier if a disruption was under way then.
+	Opening time.Time `json:"opening,omitzero"`
+	// Oldest is the time before which records had expired, if any had.
+	Oldest time.Time `json:"oldest,omitzero"`
+	// Whole is the time from which every living node has a record that had not expired.
+	Whole time.Time `json:"whole,omitzero"`
+	// Clusters are sorted by name.
+	Clusters []Coverage `json:"clusters"`
+}
+
+// Coverage says when one cluster was seen.
+type Coverage struct {
+	Cluster string         `json:"cluster"`
+	Source  schemas.Source `json:"source,omitempty"`
+	// Watched are the times in which ingest missed no change, in order. The last is open if it was still watching.
+	Watched []Range `json:"watched,omitempty"`
+	// Undecided is set if node records were waiting for a worker. It is the time of the last decision, or zero.
+	Undecided *time.Time `json:"undecided,omitzero"`
+}
+
+func (h *History) coverage(cluster string) Coverage {
+	if i := slices.IndexFunc(h.extent.Clusters, func(c Coverage) bool { return c.Cluster == cluster }); i >= 0 {
+		return h.extent.Clusters[i]
+	}
+	return Coverage{Cluster: cluster}
+}
+
+// watch adds a time that starts no earlier than the others.
+func (c *Coverage) watch(r Range) {
+	if n := len(c.Watched); n > 0 && !r.Since.After(c.Watched[n-1].Until) {
+		c.Watched[n-1].Until = latest(c.Watched[n-1].Until, r.Until)
+		return
+	}
+	c.Watched = append(c.Watched, r)
+}
+
+// gaps returns the whole of each time without a watch that touches r. The first has no start, and the last may have no end.
+func (c Coverage) gaps(r Range) (gaps []Range) {
+	var since time.Time
+	for _, watched := range c.Watched {
+		// Nobody who leaves the start open expects anything before the first record.
+		if watched.Since.After(r.Since) && since.Before(r.Until) && !(since.IsZero() && r.Since.IsZero()) {
+			gaps = append(gaps, Range{since, watched.Since})
+		}
+		if since = watched.Until; since.IsZero() {
+			return gaps
+		}
+	}
+	if since.Before(r.Until) {
+		gaps = append(gaps, Range{Since: since})
+	}
+	return gaps
+}
+
+// lookback returns a time from which every node that was alive at t has a record
+// before t, or zero. That is a day before t, or before ingest last watched for a while.
+func (c Coverage) lookback(t time.Time) time.Time {
+	if c.Source == schemas.SourceFile {
+		return time.Time{}
+	}
+	for _, watched := range slices.Backward(c.Watched) {
+		if watched.endsBefore(t) {
+			t = watched.Until
+		}
+		if t.Sub(watched.Since) >= snapshotLag {
+			return t.Add(-snapshotEvery - snapshotLag)
+		}
+	}
+	return time.Time{}
+}
+
+// NoteKind is a way in which an answer may be incomplete.
+type NoteKind string
+
+// The kinds of note.
+const (
+	// NoteEmpty means that nothing has been recorded.
+	NoteEmpty NoteKind = "empty"
+	// NoteExpired means that the records before Until have expired.
+	NoteExpired NoteKind = "expired"
+	// NotePartial means that before Until, the last records of quiet nodes may have expired.
+	NotePartial NoteKind = "partial"
+	// NoteOutside means that the range is outside a bundle, or in the future.
+	NoteOutside NoteKind = "outside"
+	// NoteUnwatched means that ingest was not watching the cluster in the range.
+	NoteUnwatched NoteKind = "unwatched"
+	// NoteFile means that the cluster's records came from files.
+	NoteFile NoteKind = "file"
+	// NoteUndecided means that node records since then were waiting for a worker.
+	NoteUndecided NoteKind = "undecided"
+	// NoteSkipped means that messages that are no records were passed over.
+	NoteSkipped NoteKind = "skipped"
+)
+
+// Note says why an answer may be incomplete.
+type Note struct {
+	Kind    NoteKind `json:"kind"`
+	Cluster string   `json:"cluster,omitempty"`
+	// Range is the time that is affected.
+	Range
+	// Subject is that of the first message that was skipped.
+	Subject string `json:"subject,omitempty"`
+
+	bundle bool
+}
+
+// Notes says what the history lacks of a range. Ask after reading it: that finds what must be skipped.
+func (h *History) Notes(r Range) (notes []Note) {
+	r, e := h.Resolve(r), h.extent
+	add := func(when bool, n Note) {
+		if n.bundle = e.Bundle; when {
+			notes = append(notes, n)
+		}
+	}
+	add(len(e.Clusters) == 0 && h.read == 0, Note{Kind: NoteEmpty})
+	add(r.Since.Before(e.Opening), Note{Kind: NoteOutside, Range: Range{Until: e.Opening}})
+	add(r.Until.After(e.Until), Note{Kind: NoteOutside, Range: Range{Since: e.Until}})
+	r = h.held(r)
+	add(r.Since.Before(e.Oldest), Note{Kind: NoteExpired, Range: Range{Until: e.Oldest}})
+	r.Since = latest(r.Since, e.Oldest)
+	for _, c := range e.Clusters {
+		add(c.Source == schemas.SourceFile, Note{Kind: NoteFile, Cluster: c.Cluster})
+		if c.Source != schemas.SourceFile && !r.Until.Before(r.Since) {
+			for _, gap := range c.gaps(r) {
+				add(true, Note{Kind: NoteUnwatched, Cluster: c.Cluster, Range: gap})
+			}
+		}
+		if c.Undecided != nil {
+			add(r.Until.After(*c.Undecided), Note{Kind: NoteUndecided, Cluster: c.Cluster, Range: Range{Since: *c.Undecided}})
+		}
+	}
+	add(h.skipped != "", Note{Kind: NoteSkipped, Subject: h.skipped})
+	return notes
+}
+
+// stateNotes is [History.Notes] for an answer that starts from the nodes alive at r.Since.
+func (h *History) stateNotes(r Range) []Note {
+	notes := h.Notes(r)
+	if e := h.extent; !r.Since.Before(e.Oldest) && r.Since.Before(e.Whole) {
+		notes = append(notes, Note{Kind: NotePartial, Range: Range{Until: e.Whole}})
+	}
+	return notes
+}
+
+// Describe words the note. The text is not yet safe for a terminal.
+func (n Note) Describe(zone *time.Location) string {
+	since, until := clock(n.Since, zone), clock(n.Until, zone)
+	switch n.Kind {
+	case NoteEmpty:
+		return "nothing has been recorded yet"
+	case NoteExpired:
+		return "records before " + until + " are outside retention, and have expired"
+	case NotePartial:
+		return "before " + until + ", nodes that were quiet may be missing: their last records are outside retention"
+	case NoteOutside:
+		switch {
+		case !n.Until.IsZero():
+			return "the bundle starts at " + until + ": what came before is outside it"
+		case n.bundle:
+			return "the bundle ends at " + since + ": what came after is outside it"
+		}
+		return "nothing after " + since + " has happened yet"
+	case NoteUnwatched:
+		switch {
+		case n.Since.IsZero() && n.Until.IsZero():
+			return "there is no record of when ingest was watching " + n.Cluster
+		case n.Since.IsZero():
+			return fmt.Sprintf("ingest was not watching %s before %s", n.Cluster, until)
+		case n.Until.IsZero():
+			return fmt.Sprintf("ingest was not watching %s after %s: later changes are missing", n.Cluster, since)
+		}
+		return fmt.Sprintf("ingest was not watching %s from %s to %s (%s): changes in that time were found afterwards, or missed",
+			n.Cluster, since, until, moment.FormatDuration(max(n.Until.Sub(n.Since).Round(time.Second), time.Second)))
+	case NoteFile:
+		return "ingest was not watching " + n.Cluster + ": its records came from files, and show only what those held"
+	case NoteUndecided:
+		if n.Since.IsZero() {
+			return "no worker had decided the records of " + n.Cluster + ", so they are missing"
+		}
+		return fmt.Sprintf("no worker had decided the records of %s after %s, so they are missing", n.Cluster, since)
+	default:
+		return "messages that this version cannot read as records were skipped, the first on " + n.Subject
+	}
+}
+
+// DescribeNotes words each note, and sums up the gaps of a cluster that has many.
+func DescribeNotes(notes []Note, zone *time.Location) (lines []string) {
+	total, seen := map[string]int{}, map[string]int{}
+	for _, n := range notes {
+		if n.Kind == NoteUnwatched {
+			total[n.Cluster]++
+		}
+	}
+	for _, n := range notes {
+		if n.Kind == NoteUnwatched {
+			seen[n.Cluster]++
+		}
+		switch more := total[n.Cluster] - mostGaps; {
+		case n.Kind != NoteUnwatched || seen[n.Cluster] > more || more == 1:
+			lines = append(lines, n.Describe(zone))
+		case seen[n.Cluster] == 1:
+			lines = append(lines, fmt.Sprintf("ingest was not watching %s at %d times before these; a narrower range lists them", n.Cluster, more))
+		}
+	}
+	return lines
+}

@@ -1,0 +1,164 @@
+package history
+
+import (
+	"cmp"
+	"context"
+	"fmt"
+	"maps"
+	"slices"
+	"strings"
+	"time"
+
+	"github.com/nodetrail/nodetrail/internal/fleet"
+	"github.com/nodetrail/nodetrail/schemas"
+)
+
+// Story is one whole life.
+type Story struct {
+	*Life
+	// Namesakes are the other nodes that have had its name, oldest first. They are not judged.
+	Namesakes []*Life
+	Notes     []Note
+}
+
+// Explain returns the life of the node with the given name, or else the given
+// instance ID, provider ID, UID, NodeClaim or short host name. Of several nodes
+// that had one name, it takes the last to have joined by at, or the last of all.
+func (h *History) Explain(ctx context.Context, who string, at time.Time) (Story, error) {
+	lives, err := h.named(ctx, nil, who)
+	if err == nil && len(lives) == 0 {
+		lives, err = h.search(ctx, who, at)
+	}
+	if err != nil {
+		return Story{}, err
+	}
+	if len(lives) == 0 {
+		return Story{}, fmt.Errorf(`no node with the name or instance ID %q is on record; "nodetrail fleet --at" and "nodetrail diff" list those that are`, who)
+	}
+	candidates := slices.DeleteFunc(slices.Clone(lives), func(l *Life) bool { return !answersTo(l.Last, who) })
+	if err := unambiguous(candidates, who); err != nil {
+		return Story{}, err
+	}
+	l := candidates[0]
+	for _, later := range candidates {
+		if at.IsZero() || !later.Joined().After(at) {
+			l = later
+		}
+	}
+	if err := h.recount(ctx, l); err != nil {
+		return Story{}, err
+	}
+	h.conclude(l)
+	notes := slices.DeleteFunc(h.Notes(Range{l.Joined(), cmp.Or(l.Removed, h.Now())}), func(n Note) bool {
+		// Ingest sees a node join a moment after the second that Kubernetes gives for it.
+		beforeJoining := !l.Added.IsZero() && !l.First.Data.Inferred && !n.Until.IsZero() && !n.Until.After(l.Added)
+		return beforeJoining || n.Cluster != "" && n.Cluster != l.Last.Cluster
+	})
+	return Story{l, slices.DeleteFunc(lives, func(other *Life) bool { return other == l }), notes}, nil
+}
+
+// Joined is when the node was created, or failing that, first recorded.
+func (l *Life) Joined() time.Time {
+	if !l.Added.IsZero() && !l.First.Data.Inferred {
+		return l.Added
+	}
+	return cmp.Or(l.Last.CreatedAt, l.First.Time)
+}
+
+// named returns the lives of one name, oldest first.
+func (h *History) named(ctx context.Context, clusters []string, name string) ([]*Life, error) {
+	s := h.newSweep(fleet.New(), time.Time{}, (*Life).addStep)
+	err := each(ctx, h, query{clusters: clusters, node: name}, s.apply)
+	return s.all, err
+}
+
+func answersTo(d *schemas.Decision, who string) bool {
+	host, _, _ := strings.Cut(d.Node, ".")
+	return slices.Contains([]string{d.Node, host, d.Instance, d.ProviderID, d.UID, d.NodeClaim}, who)
+}
+
+// search finds a node by something other than its name, and returns the lives of that name.
+// Every node is either alive now or has a removal, which holds its last state.
+func (h *History) search(ctx context.Context, who string, at time.Time) (lives []*Life, err error) {
+	found := map[key]bool{}
+	look := func(m message) {
+		if m.mentions(who) {
+			if record := decode[schemas.Decision](h, m); record != nil && answersTo(&record.Data, who) {
+				found[key{record.Data.Cluster, record.Data.Node}] = true
+			}
+		}
+	}
+	// The last day is searched first, and the rest only if that finds nothing.
+	end := earliest(cmp.Or(at, h.Now()), h.Now())
+	searches := []query{{Range: Range{end.Add(-snapshotEvery - snapshotLag), end}}, {change: schemas.Removed}}
+	for _, q := range searches {
+		q.kind = schemas.TypeDecision
+		for m, err := range h.scan(ctx, q) {
+			if err != nil {
+				return nil, err
+			}
+			look(m)
+		}
+		if len(found) > 0 {
+			break
+		}
+	}
+	if len(found) == 0 {
+		tails, err := h.tails(ctx, schemas.TypeDecision, h.Now().Add(time.Nanosecond))
+		if err != nil {
+			return nil, err
+		}
+		for _, tail := range tails {
+			look(tail[len(tail)-1])
+		}
+	}
+	for _, k := range slices.SortedFunc(maps.Keys(found), key.compare) {
+		named, err := h.named(ctx, []string{k.cluster}, k.name)
+		if err != nil {
+			return nil, err
+		}
+		if slices.ContainsFunc(named, func(l *Life) bool { return answersTo(l.Last, who) }) {
+			lives = append(lives, named...)
+		}
+	}
+	slices.SortStableFunc(lives, func(a, b *Life) int { return a.First.Time.Compare(b.First.Time) })
+	return lives, nil
+}
+
+func unambiguous(candidates []*Life, who string) error {
+	var clusters []string
+	for _, l := range candidates {
+		clusters = append(clusters, l.Last.Cluster)
+	}
+	slices.Sort(clusters)
+	if clusters = slices.Compact(clusters); len(clusters) > 1 {
+		return fmt.Errorf("%q is in several clusters: add --cluster %s", who, strings.Join(clusters, " or "))
+	}
+	return nil
+}
+
+// recount counts the pool as it was when a life's disruption began, if its judgement turns on that.
+// A life that was read alone has been counted in a fleet of one.
+func (h *History) recount(ctx context.Context, l *Life) error {
+	if h.judge(l).Usage == nil {
+		l.onset.usage = nil
+		return nil
+	}
+	seen := l.onset.seen
+	if l.onset.usage = nil; seen.Before(h.extent.Opening) {
+		return nil
+	}
+	around := *h
+	around.extent.Clusters = []Coverage{h.coverage(l.Last.Cluster)}
+	defer func() { h.read, h.skipped = around.read, around.skipped }()
+	opening, err := around.opening(ctx, seen)
+	if err != nil {
+		return err
+	}
+	s := around.newSweep(opening, seen, func(other *Life, record *Decided) {
+		if d := &record.Data; d.Node == l.Last.Node && d.UID == l.Last.UID && other.onset.seen.Equal(seen) {
+			l.onset.usage = other.onset.usage
+		}
+	})
+	return each(ctx, &around, query{Range: Range{seen, seen.Add(countLag)}}, s.apply)
+}

@@ -1,0 +1,76 @@
+package history
+
+import (
+	"context"
+	"io"
+	"iter"
+	"slices"
+
+	"github.com/nodetrail/nodetrail/schemas"
+)
+
+// Exported sums up a bundle that was written.
+type Exported struct {
+	Range
+	Records int `json:"records"`
+	// Nodes counts the nodes of the opening state.
+	Nodes int    `json:"openingNodes"`
+	Notes []Note `json:"notes,omitempty"`
+}
+
+// Export writes a bundle that answers for a range as the history itself does.
+func (h *History) Export(ctx context.Context, w io.Writer, r Range) (Exported, error) {
+	asked := h.Resolve(r)
+	r = h.held(asked)
+	r.Since = earliest(r.Since, r.Until)
+	start, decisions, err := h.start(ctx, r.Since)
+	if err != nil {
+		return Exported{}, err
+	}
+	nodes, err := h.tails(ctx, schemas.TypeNode, start)
+	if err != nil {
+		return Exported{}, err
+	}
+	extent := h.extent
+	extent.Range, extent.Opening = r, start
+	bundle, err := NewBundleWriter(w, extent)
+	if err != nil {
+		return Exported{}, err
+	}
+	within := Range{start, r.Until}
+	var line []byte
+	for _, scan := range []iter.Seq2[message, error]{
+		h.scan(ctx, query{kind: schemas.TypePool}),
+		h.scan(ctx, query{kind: schemas.TypeRules}),
+		h.scan(ctx, query{kind: schemas.TypeWindow, Range: within}),
+		listed(byTime(slices.Concat(decisions...))),
+		h.scan(ctx, query{kind: schemas.TypeDecision, Range: within}),
+		h.scan(ctx, amendmentsAfter(r)),
+		listed(lastOfEach(nodes)),
+		h.scan(ctx, query{kind: schemas.TypeNode, Range: within}),
+	} {
+		for m, err := range scan {
+			var ok bool
+			if err == nil {
+				line, ok = h.appendRecord(line[:0], m)
+			}
+			if ok {
+				err = bundle.Write(m.Subject, line)
+			}
+			if err != nil {
+				return Exported{}, err
+			}
+		}
+	}
+	return Exported{Range: r, Records: bundle.records, Nodes: len(decisions), Notes: h.stateNotes(asked)}, bundle.Close()
+}
+
+func listed(messages []message) iter.Seq2[message, error] {
+	return func(yield func(message, error) bool) {
+		for _, m := range messages {
+			if !yield(m, nil) {
+				return
+			}
+		}
+	}
+}

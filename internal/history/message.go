@@ -1,0 +1,103 @@
+package history
+
+import (
+	"bytes"
+	"iter"
+	"slices"
+	"strings"
+	"time"
+
+	"github.com/go-json-experiment/json/jsontext"
+
+	"github.com/nodetrail/nodetrail/internal/trail"
+	"github.com/nodetrail/nodetrail/schemas"
+)
+
+// message is a record that has not been decoded. Most never are: a later one about the same node replaces them.
+type message struct {
+	trail.Message
+	time time.Time
+}
+
+// names returns the tokens of a subject after its type: a cluster, a node or pool, and a decision's change.
+func (m message) names() (cluster, name string, change schemas.Change) {
+	_, rest, _ := strings.Cut(strings.TrimPrefix(m.Subject, "nodetrail."), ".")
+	cluster, rest, _ = strings.Cut(rest, ".")
+	name, rest, _ = strings.Cut(rest, ".")
+	return cluster, name, schemas.Change(rest)
+}
+
+// about is the same for all messages about one node or pool.
+func (m message) about() key {
+	cluster, name, _ := m.names()
+	return key{cluster, name}
+}
+
+// skimmer reads the type and time of an envelope, and none of the data that follows them.
+type skimmer struct {
+	buffer  bytes.Buffer
+	decoder jsontext.Decoder
+}
+
+func (s *skimmer) skim(stored trail.Message, kind schemas.Type) (m message, ok bool) {
+	m.Message = stored
+	s.buffer = *bytes.NewBuffer(stored.Data)
+	s.decoder.Reset(&s.buffer, jsontext.AllowDuplicateNames(true))
+	if token, err := s.decoder.ReadToken(); err != nil || token.Kind() != '{' {
+		return m, false
+	}
+	for typed, timed := false, false; !typed || !timed; {
+		name, err := s.decoder.ReadValue()
+		if err != nil {
+			return m, false
+		}
+		isType, isTime := string(name) == `"type"`, string(name) == `"time"`
+		value, err := s.decoder.ReadValue()
+		switch value = bytes.Trim(value, `"`); {
+		case err != nil, isType && string(value) != string(kind), isTime && m.time.UnmarshalText(value) != nil:
+			return m, false
+		}
+		typed, timed = typed || isType, timed || isTime
+	}
+	return m, true
+}
+
+// merge yields the messages of several scans by time. Of those at one time, the earlier scan's come first.
+func merge(scans ...iter.Seq2[message, error]) iter.Seq2[message, error] {
+	if len(scans) == 1 {
+		return scans[0]
+	}
+	type cursor struct {
+		message
+		next func() (message, error, bool)
+	}
+	return func(yield func(message, error) bool) {
+		var cursors []*cursor
+		for _, scan := range scans {
+			next, stop := iter.Pull2(scan)
+			defer stop()
+			if m, err, ok := next(); err != nil {
+				yield(message{}, err)
+				return
+			} else if ok {
+				cursors = append(cursors, &cursor{m, next})
+			}
+		}
+		for len(cursors) > 0 {
+			first := slices.MinFunc(cursors, func(a, b *cursor) int { return a.time.Compare(b.time) })
+			if !yield(first.message, nil) {
+				return
+			}
+			m, err, ok := first.next()
+			if first.message = m; err != nil {
+				yield(message{}, err)
+				return
+			} else if !ok {
+				cursors = slices.DeleteFunc(cursors, func(c *cursor) bool { return c == first })
+			}
+		}
+	}
+}
+
+// mentions is a quick test that a message may be worth decoding.
+func (m message) mentions(text string) bool { return bytes.Contains(m.Data, []byte(text)) }

@@ -1,0 +1,196 @@
+package history
+
+import (
+	"cmp"
+	"container/heap"
+	"context"
+	"iter"
+	"time"
+
+	"github.com/nodetrail/nodetrail/internal/trail"
+	"github.com/nodetrail/nodetrail/schemas"
+)
+
+// A stream is in the order of storing, and a history in the order of observing.
+// The two differ as far as workers overtake each other, and a record whose worker
+// died waits to be delivered again: at most this long, and this many messages.
+const (
+	overtakeTime     = 5 * time.Minute
+	overtakeMessages = 20_000
+)
+
+// natsStore reads the streams.
+type natsStore struct {
+	trail *trail.Trail
+	// files names the clusters whose records came from files, which may be in any order of time.
+	files map[string]bool
+}
+
+// scan reads each cluster apart, as one may be far behind another.
+func (s natsStore) scan(ctx context.Context, q query) iter.Seq2[message, error] {
+	if q.clusters == nil {
+		return s.scanCluster(ctx, q, "*", false)
+	}
+	var scans []iter.Seq2[message, error]
+	for _, cluster := range q.clusters {
+		// A sink that was down writes edges long after their time, and one node's records are few.
+		seekable := !s.files[cluster] && q.kind.Stream() != schemas.StreamState && q.node == "" && q.change == ""
+		scans = append(scans, s.scanCluster(ctx, q, schemas.Token(cluster), seekable))
+	}
+	return merge(scans...)
+}
+
+func (s natsStore) scanCluster(ctx context.Context, q query, cluster string, seekable bool) iter.Seq2[message, error] {
+	return func(yield func(message, error) bool) {
+		read := trail.Query{Stream: q.kind.Stream(), Subjects: []string{subjectOf(q, cluster)}}
+		if !q.Since.IsZero() {
+			// Nothing is stored before it happens, give or take the clocks.
+			read.Since = q.Since.Add(-overtakeTime)
+			if seekable {
+				var err error
+				if read.After, err = s.seek(ctx, q, read); err != nil {
+					yield(message{}, err)
+					return
+				}
+			}
+		}
+		var (
+			skimmer skimmer
+			waiting = sorter{latest: map[key]time.Time{}}
+			beyond  run
+		)
+		for stored, err := range s.trail.Read(ctx, read) {
+			if err != nil {
+				yield(message{}, err)
+				return
+			}
+			m, ok := skimmer.skim(stored, q.kind)
+			if !ok {
+				q.skip(m.Subject)
+				continue
+			}
+			if beyond.extend(m, q.endsBefore(m.time)) && seekable {
+				break
+			}
+			if q.contains(m.time) {
+				waiting.add(m)
+			}
+			for q.kind.Stream() != schemas.StreamState && waiting.settled(m.StoredAt) {
+				if !yield(waiting.take(), nil) {
+					return
+				}
+			}
+		}
+		for waiting.Len() > 0 {
+			if !yield(waiting.take(), nil) {
+				return
+			}
+		}
+	}
+}
+
+func subjectOf(q query, cluster string) string {
+	subject := q.kind.Subject() + "." + cluster
+	if q.node == "" && q.change == "" {
+		return subject + ".>"
+	}
+	node := "*"
+	if q.node != "" {
+		node = schemas.Token(q.node)
+	}
+	return subject + "." + node + "." + cmp.Or(string(q.change), "*")
+}
+
+// seek returns a sequence to start after, if one is later than read.Since finds:
+// records that were stored long after their time, as from a backlog, are found by
+// bisecting. Otherwise it returns zero.
+func (s natsStore) seek(ctx context.Context, q query, read trail.Query) (uint64, error) {
+	info, err := s.trail.Stream(ctx, read.Stream)
+	if err != nil {
+		return 0, err
+	}
+	var skimmer skimmer
+	low, high := info.State.FirstSeq, info.State.LastSeq
+	for high > low+overtakeMessages/4 {
+		middle := low + (high-low)/2
+		stored, found, err := s.trail.Next(ctx, read.Stream, read.Subjects[0], middle)
+		if err != nil {
+			return 0, err
+		}
+		if m, ok := skimmer.skim(stored, q.kind); found && ok && m.time.Before(read.Since) {
+			low = middle
+		} else {
+			high = middle
+		}
+	}
+	if low <= info.State.FirstSeq+overtakeMessages {
+		return 0, nil
+	}
+	low -= overtakeMessages
+	first, found, err := s.trail.Next(ctx, read.Stream, read.Subjects[0], low)
+	if !found || first.StoredAt.Before(read.Since) {
+		return 0, err
+	}
+	return low, nil
+}
+
+// run counts the messages in a row that are past the end of a range.
+type run struct {
+	length int
+	began  time.Time
+}
+
+// extend reports whether the run is too long for anything within the range to follow it.
+func (r *run) extend(m message, past bool) bool {
+	if !past {
+		r.length = 0
+		return false
+	}
+	if r.length++; r.length == 1 {
+		r.began = m.StoredAt
+	}
+	return r.length > overtakeMessages || m.StoredAt.Sub(r.began) > overtakeTime
+}
+
+// sorter is a heap of the messages that others may still overtake.
+type sorter struct {
+	messages []*message
+	// latest holds the time of each node's last waiting message. No later one may go before it.
+	latest map[key]time.Time
+}
+
+func (s *sorter) add(m message) {
+	about := m.about()
+	m.time = latest(m.time, s.latest[about])
+	s.latest[about] = m.time
+	heap.Push(s, &m)
+}
+
+func (s *sorter) take() message {
+	m := heap.Pop(s).(*message)
+	if about := m.about(); s.latest[about].Equal(m.time) {
+		delete(s.latest, about)
+	}
+	return *m
+}
+
+// settled reports whether the first message stays first, now that the read has come to the given stored time.
+func (s *sorter) settled(now time.Time) bool {
+	return s.Len() > overtakeMessages || s.Len() > 0 && now.Sub(s.messages[0].StoredAt) > overtakeTime
+}
+
+func (s *sorter) Len() int      { return len(s.messages) }
+func (s *sorter) Swap(i, j int) { s.messages[i], s.messages[j] = s.messages[j], s.messages[i] }
+func (s *sorter) Push(m any)    { s.messages = append(s.messages, m.(*message)) }
+
+func (s *sorter) Less(i, j int) bool {
+	a, b := s.messages[i], s.messages[j]
+	return cmp.Or(a.time.Compare(b.time), cmp.Compare(a.Seq, b.Seq)) < 0
+}
+
+func (s *sorter) Pop() any {
+	last := len(s.messages) - 1
+	m := s.messages[last]
+	s.messages[last], s.messages = nil, s.messages[:last]
+	return m
+}

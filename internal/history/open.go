@@ -1,0 +1,124 @@
+package history
+
+import (
+	"context"
+	"errors"
+	"maps"
+	"slices"
+	"time"
+
+	"github.com/nats-io/nats.go/jetstream"
+
+	"github.com/nodetrail/nodetrail/internal/trail"
+	"github.com/nodetrail/nodetrail/schemas"
+)
+
+const (
+	// spanLag is how old the end of a running ingest's span may be.
+	spanLag = 30 * time.Second
+	// decisionLag is how long a record may be undecided before an answer says so.
+	decisionLag = 2 * time.Second
+)
+
+// Open returns the history in a trail's streams, up to now.
+func Open(ctx context.Context, t *trail.Trail) (*History, error) {
+	extent := Extent{Range: Range{Until: time.Now().UTC()}}
+	for _, name := range []string{schemas.StreamNodes, schemas.StreamDecisions} {
+		info, err := t.Stream(ctx, name)
+		if errors.Is(err, jetstream.ErrStreamNotFound) {
+			return nil, errors.New(`this NATS server holds no trail: start one with "nodetrail run", or check --nats`)
+		} else if err != nil {
+			return nil, err
+		}
+		extent.noteRetention(info)
+	}
+	clusters, err := coverages(ctx, t, extent.Until)
+	if err != nil {
+		return nil, err
+	}
+	store := natsStore{trail: t, files: map[string]bool{}}
+	for _, name := range slices.Sorted(maps.Keys(clusters)) {
+		c := clusters[name]
+		decided, undecided, err := frontier(ctx, t, name)
+		if err != nil {
+			return nil, err
+		}
+		if undecided {
+			c.Undecided = &decided
+		}
+		extent.Until = latest(extent.Until, decided) // Ingest's clock may be ahead of ours.
+		extent.Clusters, store.files[name] = append(extent.Clusters, *c), c.Source == schemas.SourceFile
+	}
+	return newHistory(ctx, store, extent)
+}
+
+// noteRetention moves Oldest up to a stream's first message, if it has lost any.
+func (e *Extent) noteRetention(info *jetstream.StreamInfo) {
+	if info.State.FirstSeq <= 1 {
+		return
+	}
+	oldest, every := e.Until, snapshotEvery
+	if info.State.Msgs > 0 {
+		oldest = info.State.FirstTime.UTC()
+	}
+	if info.Config.MaxAge > 0 {
+		every = min(every, info.Config.MaxAge/3)
+	}
+	e.Oldest, e.Whole = latest(e.Oldest, oldest), latest(e.Whole, oldest.Add(every))
+}
+
+// coverages finds the clusters, and when each was watched.
+func coverages(ctx context.Context, t *trail.Trail, now time.Time) (map[string]*Coverage, error) {
+	clusters := map[string]*Coverage{}
+	cluster := func(name string) *Coverage {
+		if clusters[name] == nil {
+			clusters[name] = &Coverage{Cluster: name}
+		}
+		return clusters[name]
+	}
+	for m, err := range t.Read(ctx, trail.Query{Stream: schemas.StreamState, Subjects: []string{schemas.TypeCluster.Under()}}) {
+		if err != nil {
+			return nil, err
+		}
+		if claim, err := trail.Decode[schemas.Cluster](m); err == nil {
+			cluster(claim.Data.Cluster).Source = claim.Data.Source
+		}
+	}
+	spans, err := trail.Statuses[trail.Span](ctx, t)
+	if err != nil {
+		return nil, err
+	}
+	roles, err := trail.Statuses[trail.Presence](ctx, t)
+	if err != nil {
+		return nil, err
+	}
+	slices.SortFunc(spans, func(a, b trail.Span) int { return a.From.Compare(b.From) })
+	for _, span := range spans {
+		cluster(span.Cluster).watch(Range{span.From.UTC(), span.Until.UTC()})
+	}
+	for name, c := range clusters {
+		running := slices.ContainsFunc(roles, func(p trail.Presence) bool {
+			return p.Role == "ingest" && p.Cluster == name && !p.Stopped && !p.Standby && now.Sub(p.At) < spanLag
+		})
+		if n := len(c.Watched); running && n > 0 && now.Sub(c.Watched[n-1].Until) < spanLag {
+			c.Watched[n-1].Until = time.Time{}
+		}
+	}
+	return clusters, nil
+}
+
+// frontier returns the time of a cluster's last decision, and whether its last node record has waited too long for one.
+func frontier(ctx context.Context, t *trail.Trail, cluster string) (decided time.Time, undecided bool, err error) {
+	last, _, err := t.Last(ctx, schemas.StreamDecisions, schemas.TypeDecision.Under(cluster))
+	if err != nil {
+		return decided, false, err
+	}
+	decision, _ := new(skimmer).skim(last, schemas.TypeDecision)
+	last, _, err = t.Last(ctx, schemas.StreamNodes, schemas.TypeNode.Under(cluster))
+	record, foreign := trail.Decode[schemas.Observation](last)
+	if foreign != nil || time.Since(last.StoredAt) < decisionLag {
+		return decision.time, false, err
+	}
+	head, err := trail.ChainOf[schemas.Decision](t, cluster, record.Data.Node).Head(ctx)
+	return decision.time, head.Last == nil || head.Last.OriginID != record.ID, err
+}

@@ -1,0 +1,132 @@
+package historyview
+
+import (
+	"fmt"
+	"slices"
+	"strconv"
+	"strings"
+	"time"
+
+	"github.com/nodetrail/nodetrail/internal/fleet"
+	"github.com/nodetrail/nodetrail/internal/history"
+	"github.com/nodetrail/nodetrail/internal/render"
+	"github.com/nodetrail/nodetrail/schemas"
+)
+
+// Nodes writes a fleet's nodes.
+func (v View) Nodes(f history.Fleet) {
+	var rows [][]string
+	for _, record := range f.Nodes {
+		d := &record.Data
+		rows = append(rows, []string{
+			d.Cluster, d.Node, string(d.Verdict), d.Pool, string(d.State), d.Ready, d.Zone, d.InstanceType, d.CapacityType, between(d.CreatedAt, f.At),
+		})
+	}
+	v.table([]string{"NODE", "VERDICT", "POOL", "STATE", "READY", "ZONE", "TYPE", "CAPACITY", "AGE"}, rows)
+}
+
+// Pools writes what is left of each pool's budgets, the nodes that use them up, and a summary.
+func (v View) Pools(f history.Fleet) {
+	var pools, uses [][]string
+	for _, p := range f.Pools {
+		w := &p.Window.Data
+		row := []string{w.Cluster, w.Pool, strconv.Itoa(p.Total), strconv.Itoa(len(p.Disrupting))}
+		for _, reason := range schemas.DisruptionReasons() {
+			row = append(row, remaining(p, reason))
+		}
+		pools = append(pools, append(row, v.outlook(w)))
+		for _, use := range p.Disrupting {
+			why := "disrupting"
+			if use.NotReady {
+				why = "not ready"
+			} else if d := f.Node(w.Cluster, use.Node); d.Cause != "" {
+				why += ": " + describeCause(d.Cause, d.CauseBasis)
+			}
+			uses = append(uses, []string{w.Cluster, w.Pool, use.Node, between(use.Since, f.At), why})
+		}
+	}
+	v.table([]string{"POOL", "NODES", "IN USE", "DRIFTED", "EMPTY", "UNDERUTILIZED", "NEXT"}, pools)
+	v.table([]string{"POOL", "BUDGET USED BY", "FOR", "WHY"}, uses)
+
+	counts := map[schemas.Verdict]int{}
+	for _, record := range f.Nodes {
+		counts[record.Data.Verdict]++
+	}
+	var verdicts []string
+	for _, verdict := range schemas.Verdicts() {
+		if counts[verdict] > 0 {
+			verdicts = append(verdicts, fmt.Sprintf("%d %s", counts[verdict], verdict))
+		}
+	}
+	v.line("%s", strings.TrimSuffix(fmt.Sprintf("%s at %s: %s", render.Count(len(f.Nodes), "node"), v.time(f.At), strings.Join(verdicts, ", ")), ": "))
+}
+
+func remaining(p fleet.Pool, reason schemas.DisruptionReason) string {
+	allowed, limited := p.Allowed(reason)
+	left, _ := p.Remaining(reason)
+	switch {
+	case !limited:
+		return "unlimited"
+	case slices.Contains(p.Window.Data.Blocked, reason):
+		return "blocked"
+	}
+	return fmt.Sprintf("%d of %d left", left, allowed)
+}
+
+func (v View) outlook(w *schemas.Window) (text string) {
+	switch {
+	case w.Transition == schemas.Invalid:
+		text = "invalid: " + w.Message
+	case !w.BlockedUntil.IsZero():
+		text = "blocked until " + v.time(w.BlockedUntil)
+	case len(w.Blocked) > 0:
+		text = "blocked with no end in sight"
+	case !w.Next.IsZero():
+		text = "changes at " + v.time(w.Next)
+	}
+	if w.Source == schemas.SourceFile {
+		text += " (advisory)"
+	}
+	return strings.TrimSpace(text)
+}
+
+// Pool is a pool's line of JSON.
+type Pool struct {
+	Cluster string         `json:"cluster"`
+	Pool    string         `json:"pool"`
+	Source  schemas.Source `json:"source"`
+	Nodes   int            `json:"nodes"`
+	// Allowed and Remaining leave out a reason that is unlimited.
+	Allowed   map[schemas.DisruptionReason]int `json:"allowed"`
+	Remaining map[schemas.DisruptionReason]int `json:"remaining"`
+	UsedBy    []use                            `json:"usedBy"`
+	// Blocked, BlockedUntil and Next are as in a window record.
+	Blocked      []schemas.DisruptionReason `json:"blocked,omitempty"`
+	BlockedUntil time.Time                  `json:"blockedUntil,omitzero"`
+	Next         time.Time                  `json:"next,omitzero"`
+}
+
+type use struct {
+	Node     string    `json:"node"`
+	NotReady bool      `json:"notReady,omitzero"`
+	Since    time.Time `json:"since,omitzero"`
+}
+
+// NewPool returns a pool's line of JSON.
+func NewPool(p fleet.Pool) Pool {
+	w := &p.Window.Data
+	out := Pool{
+		Cluster: w.Cluster, Pool: w.Pool, Source: w.Source, Nodes: p.Total, Blocked: w.Blocked, BlockedUntil: w.BlockedUntil, Next: w.Next,
+		Allowed: map[schemas.DisruptionReason]int{}, Remaining: map[schemas.DisruptionReason]int{},
+	}
+	for _, reason := range schemas.DisruptionReasons() {
+		if allowed, limited := p.Allowed(reason); limited {
+			out.Allowed[reason] = allowed
+			out.Remaining[reason], _ = p.Remaining(reason)
+		}
+	}
+	for _, u := range p.Disrupting {
+		out.UsedBy = append(out.UsedBy, use(u))
+	}
+	return out
+}

@@ -1,0 +1,17 @@
+package render
+
+import (
+	"io"
+	"os"
+
+	"golang.org/x/term"
+)
+
+// IsTerminal reports whether w is a terminal that understands escape codes.
+func IsTerminal(w io.Writer) bool {
+	file, ok := w.(*os.File)
+	return ok && term.IsTerminal(int(file.Fd())) && os.Getenv("TERM") != "dumb"
+}
+
+// Colorful reports whether to write to w in colour.
+func Colorful(w io.Writer) bool { return IsTerminal(w) && os.Getenv("NO_COLOR") == "" }
