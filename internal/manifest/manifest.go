@@ -156,6 +156,7 @@ var otherFormats = []struct {
 	{regexp.MustCompile(`^\s*(NAME\s*$|(NAME|NAMESPACE|EVENT)\s+[A-Z]{2}|[a-z0-9.-]+\s+(Ready|NotReady|Unknown)[\s,])`), "kubectl's table"},
 	{regexp.MustCompile(`^Name: {3,}\S`), "the output of kubectl describe"},
 	{regexp.MustCompile(`^node/[a-z0-9.-]+\s*$`), "a list of names"},
+	{regexp.MustCompile("^```"), "Markdown, so remove the lines with ```"},
 	{regexp.MustCompile(`^(\x1f\x{fffd}\x08|\(\x{fffd}/\x{fffd}|PK\x03\x04)`), "a compressed file"},
 	{regexp.MustCompile(`\x00`), "not UTF-8 text, nor UTF-16 with a byte-order mark"},
 }

@@ -107,6 +107,9 @@ func mayHoldPool(o Object) bool {
 
 // filePool reads a NodePool, or a fragment, which may hold no budgets.
 func filePool(o Object) (pool schemas.Pool, found bool, err error) {
+	if !o.JSON.IsValid(lenient) { // The one slip that the reader lets through.
+		return pool, false, errors.New("the JSON has a comma before its last }: remove it")
+	}
 	list, err := findBudgets(o)
 	if err != nil || list == nil && o.Kind == "" {
 		return pool, false, err
