@@ -89,7 +89,7 @@ func parse(i int, b schemas.Budget) (r rule, problems []Problem) {
 func checkReasons(reasons []schemas.DisruptionReason) error {
 	for _, reason := range reasons {
 		if !slices.Contains(schemas.DisruptionReasons(), reason) {
-			return fmt.Errorf("reason %s is unknown: write Drifted, Empty or Underutilized, in that case", quote(string(reason)))
+			return fmt.Errorf("reason %s is unknown: write Drifted, Empty or Underutilized, with the capital", quote(string(reason)))
 		}
 	}
 	return nil

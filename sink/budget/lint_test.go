@@ -28,7 +28,7 @@ func TestLint(t *testing.T) {
 		"no budgets":             {nil, nil},
 		"every error at once": {[]string{"ten|0 9 * * 7|1d|KST", "1|||UTC", "1||1h", "1||||drifted"}, []string{
 			`0 UnknownTimeZone: "Asia/Seoul"`, `0 UnparseableSchedule: "0 9 * * sun"`, `0 InvalidBudget: "24h"`, `0 InvalidBudget: "ten"`,
-			"1 TimeZoneWithoutSchedule: remove timeZone", "2 InvalidBudget: remove duration", "3 InvalidBudget: in that case",
+			"1 TimeZoneWithoutSchedule: remove timeZone", "2 InvalidBudget: remove duration", "3 InvalidBudget: with the capital",
 		}},
 		"a warning beside an error": {[]string{"x", "1||||[]"}, []string{"0 InvalidBudget: ", "1 NoReasons: remove reasons"}},
 		"too many budgets":          {slices.Repeat([]string{"1"}, 51), []string{"50 InvalidBudget: may have 50"}},
