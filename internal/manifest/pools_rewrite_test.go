@@ -100,8 +100,10 @@ func FuzzRewrite(f *testing.F) {
 		f.Add([]byte(c.in))
 	}
 	count := func(text []byte) (n int) {
-		for range Objects(bytes.NewReader(text), "f") {
-			n++
+		for _, err := range Objects(bytes.NewReader(text), "f") {
+			if err == nil {
+				n++
+			}
 		}
 		return n
 	}

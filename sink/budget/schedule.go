@@ -20,7 +20,8 @@ func (s set) first() int     { return bits.TrailingZeros64(uint64(s)) }
 // all yields the members in increasing order.
 func (s set) all() iter.Seq[int] {
 	return func(yield func(int) bool) {
-		for ; s != 0 && yield(s.first()); s &= s - 1 {
+		for rest := s; rest != 0 && yield(rest.first()); {
+			rest &= rest - 1
 		}
 	}
 }

@@ -3,6 +3,7 @@ package budgetview
 import (
 	"fmt"
 	"io"
+	"strings"
 	"time"
 
 	"github.com/nodetrail/nodetrail/internal/render"
@@ -61,8 +62,9 @@ func (c Check) describe(zone *time.Location) string {
 	} else {
 		text += " until " + showLater(c.End, c.since, zone)
 	}
+	parts := []string{text}
 	for _, i := range c.Budgets {
-		text += fmt.Sprintf("; budget %d is %s", i, budget.Describe(c.budgets[i]))
+		parts = append(parts, fmt.Sprintf("budget %d is %s", i, budget.Describe(c.budgets[i])))
 	}
-	return text
+	return strings.Join(parts, "; ")
 }
