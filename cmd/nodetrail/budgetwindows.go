@@ -40,7 +40,7 @@ An invalid pool has no windows. It is reported, and the exit status is 1.
 		RunE: c.run,
 	}
 	c.register(cmd)
-	c.within.register(cmd.Flags(), "now", "")
+	c.within.register(cmd.Flags(), "now")
 	c.output.register(cmd.Flags())
 	return cmd
 }

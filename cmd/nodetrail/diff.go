@@ -33,7 +33,7 @@ day, or all of a bundle. Filters select a node by its last state.
 		RunE: c.run,
 	}
 	c.history.register(cmd)
-	c.times.register(cmd.Flags(), "", "")
+	c.times.register(cmd.Flags(), "")
 	c.filter.registerNodes(cmd.Flags())
 	c.output.register(cmd.Flags())
 	return cmd

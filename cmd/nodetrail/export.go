@@ -40,7 +40,7 @@ would the output of kubectl get nodes -o yaml.
 		RunE: c.run,
 	}
 	c.history.register(cmd)
-	c.times.register(cmd.Flags(), "", "")
+	c.times.register(cmd.Flags(), "")
 	cmd.Flags().StringSliceVar(&c.clusters, "cluster", nil, "only the cluster of this `NAME`")
 	return cmd
 }

@@ -39,7 +39,7 @@ and show only what they would change.
 		RunE: c.run,
 	}
 	c.history.register(cmd)
-	c.times.register(cmd.Flags(), "", "")
+	c.times.register(cmd.Flags(), "")
 	c.filter.register(cmd.Flags())
 	c.rules.register(cmd.Flags())
 	c.output.register(cmd.Flags())

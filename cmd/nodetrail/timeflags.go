@@ -68,10 +68,10 @@ type rangeFlags struct {
 	since, until timeFlag
 }
 
-// register adds the flags. Each default is a TIME, or empty to leave that end open.
-func (r *rangeFlags) register(flags *pflag.FlagSet, since, until string) {
+// register adds the flags. The default for --since is a TIME, or empty to leave that end open, as --until is.
+func (r *rangeFlags) register(flags *pflag.FlagSet, since string) {
 	r.since.register(flags, "since", since, "start at this `TIME`")
-	r.until.register(flags, "until", until, "end at this `TIME`")
+	r.until.register(flags, "until", "", "end at this `TIME`")
 }
 
 // resolve returns the range in UTC, in which an open end is zero, or a usage error.

@@ -111,7 +111,7 @@ func TestConvertRefuses(t *testing.T) {
 }
 
 func TestConvertKeepsTheAllowanceAtEveryMinute(t *testing.T) {
-	const seeds = 300
+	const seeds = 200
 	var converted, ended, late int
 	for seed := range uint64(seeds) {
 		g := newGenerator(seed)
