@@ -15,3 +15,20 @@ func (e Entry) Time() time.Time {
 	}
 	return e.Window.Time
 }
+
+// ID is the record's ID.
+func (e Entry) ID() string {
+	if e.Decision != nil {
+		return e.Decision.ID
+	}
+	return e.Window.ID
+}
+
+// About names what the record describes, as "node CLUSTER/NAME" or "pool CLUSTER/NAME".
+// The records that share it are in order.
+func (e Entry) About() string {
+	if e.Decision != nil {
+		return "node " + e.Decision.Data.Cluster + "/" + e.Decision.Data.Node
+	}
+	return "pool " + e.Window.Data.Cluster + "/" + e.Window.Data.Pool
+}

@@ -37,6 +37,11 @@ func (f Filter) Match(e Entry) bool {
 		(f.Labels == nil || f.Labels(d.Labels))
 }
 
+// MatchNews is Match for those who follow changes: it leaves out snapshots, unless Changes asks for them.
+func (f Filter) MatchNews(e Entry) bool {
+	return (e.Decision == nil || e.Decision.Data.Change != Snapshot || len(f.Changes) > 0) && f.Match(e)
+}
+
 // Admits reports whether any record of a type can match.
 func (f Filter) Admits(t Type) bool {
 	if len(f.Types) > 0 {

@@ -127,6 +127,7 @@ func configs(l Limits) []jetstream.StreamConfig {
 			schemas.TypePool.Under(), schemas.TypeWindow.Under(), schemas.TypeRules.Under(), schemas.TypeCluster.Under(),
 		},
 		Compression: jetstream.S2Compression,
+		AllowDirect: true,
 		Replicas:    l.Replicas,
 	}, {
 		Name:        schemas.StreamDecisions,

@@ -2,8 +2,12 @@ package trail
 
 import (
 	"context"
+	"errors"
+	"fmt"
+	"regexp"
+	"slices"
+	"strings"
 	"sync"
-	"sync/atomic"
 	"time"
 
 	"github.com/nats-io/nats.go/jetstream"
@@ -23,8 +27,8 @@ const (
 // Cursor is a durable position in one stream. Any number of processes may run
 // the same cursor; the server picks one at a time to hold it.
 //
-// Each message is handled at least once, and never before all earlier ones have
-// been. That does not rest on the holder being alone: whoever finds that others
+// Each message is handled at least once, and is first passed on after all earlier
+// ones. That does not rest on the holder being alone: whoever finds that others
 // were sent messages first reads those again, from the last acknowledged one.
 type Cursor struct {
 	// Name is the durable consumer's name.
@@ -39,20 +43,80 @@ type Cursor struct {
 	done   uint64                // All up to here is handled.
 }
 
-// Run passes batches of messages to handle, which retries in place for as long
-// as it wants. A batch is acknowledged when handle returns nil; an error ends
-// Run. When stop ends, Run returns after the batch in hand.
-func (c *Cursor) Run(ctx, stop context.Context, t *Trail, handle func(context.Context, []Message) error) error {
+// Handler takes a batch of messages, and retries in place for as long as it
+// wants. An error ends [Cursor.Run].
+//
+// It calls done to say that all messages up to a sequence are handled, which it
+// may do from any goroutine and after it has returned. Batches keep coming until
+// a few thousand messages are not done.
+type Handler func(ctx context.Context, batch []Message, done func(upTo uint64)) error
+
+// Run passes messages to handle whenever this process holds the cursor. When
+// stop ends, it passes no more, and returns once those that it has passed are done.
+func (c *Cursor) Run(ctx, stop context.Context, t *Trail, handle Handler) error {
 	c.mu.Lock()
 	defer c.mu.Unlock()
 	consumer, err := c.open(ctx, t)
 	if err != nil {
 		return err
 	}
-	h := holder{cursor: c, trail: t, consumer: consumer, handle: handle, inbox: make(chan turn, 2*cursorWindow)}
-	defer h.release(ctx)
-	return task.While(ctx, func(ctx context.Context) error { return h.work(ctx, stop) }, h.receive)
+	h := &holder{
+		cursor: c, trail: t, consumer: consumer, handle: handle,
+		arrived: task.NewSignal(), settled: task.NewSignal(), passed: c.done, done: c.done,
+	}
+	return h.run(ctx, stop)
 }
+
+// Create makes the cursor's consumer, unless it exists.
+func (c *Cursor) Create(ctx context.Context, t *Trail) error {
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	_, err := c.open(ctx, t)
+	return err
+}
+
+// Delete forgets the cursor's position, and reports whether it had one.
+func (c *Cursor) Delete(ctx context.Context, t *Trail) (found bool, err error) {
+	ctx, cancel := context.WithTimeout(ctx, requestTimeout)
+	defer cancel()
+	switch err := t.js.DeleteConsumer(ctx, c.Stream, c.Name); {
+	case errors.Is(err, jetstream.ErrConsumerNotFound):
+		return false, nil
+	case err != nil:
+		return false, interrupted("delete consumer "+c.Name, err)
+	}
+	return true, nil
+}
+
+// Consumers returns the state of a stream's consumers whose names start with prefix.
+func (t *Trail) Consumers(ctx context.Context, name, prefix string) (found []*jetstream.ConsumerInfo, err error) {
+	ctx, cancel := context.WithTimeout(ctx, requestTimeout)
+	defer cancel()
+	stream, err := t.js.Stream(ctx, name)
+	if err == nil {
+		list := stream.ListConsumers(ctx)
+		for info := range list.Info() {
+			if strings.HasPrefix(info.Name, prefix) {
+				found = append(found, info)
+			}
+		}
+		err = list.Err()
+	}
+	if err != nil {
+		return nil, interrupted("list the consumers of "+name, err)
+	}
+	return found, nil
+}
+
+// CheckName refuses a name that cannot be part of a consumer's name, or of a metric's label.
+func CheckName(name string) error {
+	if !nameForm.MatchString(name) {
+		return fmt.Errorf(`the name %.80q must be 1 to 63 letters, digits, "-" and "_"`, name)
+	}
+	return nil
+}
+
+var nameForm = regexp.MustCompile(`^[\w-]{1,63}$`)
 
 func (c *Cursor) open(ctx context.Context, t *Trail) (jetstream.Consumer, error) {
 	stream, err := t.Stream(ctx, c.Stream)
@@ -84,6 +148,9 @@ func (c *Cursor) open(ctx context.Context, t *Trail) (jetstream.Consumer, error)
 	if err != nil {
 		return nil, err
 	}
+	if config := consumer.CachedInfo().Config; config.AckPolicy != jetstream.AckAllPolicy || !slices.Contains(config.PriorityGroups, holderGroup) {
+		return nil, fmt.Errorf("consumer %s of stream %s was made for another client: choose another name, or delete it", c.Name, c.Stream)
+	}
 	// Only the server's word counts from here: the stream may be a restored one.
 	c.stream, c.done = stream, floor(consumer.CachedInfo())
 	return consumer, nil
@@ -105,136 +172,4 @@ func (c *Cursor) start(ctx context.Context, t *Trail, stream *jetstream.StreamIn
 
 func floor(info *jetstream.ConsumerInfo) uint64 {
 	return max(info.AckFloor.Stream, max(info.Config.OptStartSeq, 1)-1)
-}
-
-// holder is one Run of a cursor.
-type holder struct {
-	cursor   *Cursor
-	trail    *Trail
-	consumer jetstream.Consumer
-	handle   func(context.Context, []Message) error
-	inbox    chan turn
-	last     atomic.Pointer[Delivery]
-}
-
-// turn is a delivery, and whether the one before it went elsewhere.
-type turn struct {
-	Delivery
-	afterGap bool
-}
-
-// receive keeps pulling while a batch is being handled, which keeps the cursor held.
-func (h *holder) receive(ctx context.Context) error {
-	info := h.consumer.CachedInfo()
-	var expected uint64
-	if info.NumAckPending == 0 {
-		expected = info.Delivered.Consumer + 1
-	}
-	return pull(ctx, context.Background(), h.consumer, func(d Delivery) error {
-		h.last.Store(&d)
-		select {
-		case h.inbox <- turn{Delivery: d, afterGap: d.meta.Sequence.Consumer != expected}:
-			expected = d.meta.Sequence.Consumer + 1
-		default: // Full of repeats, during a long retry. Dropping one makes a gap, which is safe.
-		}
-		return nil
-	}, jetstream.PullMaxMessages(cursorWindow), jetstream.PullPriorityGroup(holderGroup))
-}
-
-func (h *holder) work(ctx, stop context.Context) error {
-	for stop.Err() == nil {
-		select {
-		case <-stop.Done():
-		case <-ctx.Done():
-			return context.Cause(ctx)
-		case first := <-h.inbox:
-			turns := []turn{first}
-			for len(h.inbox) > 0 && len(turns) < cursorBatch {
-				turns = append(turns, <-h.inbox)
-			}
-			if err := h.take(ctx, turns); err != nil {
-				return err
-			}
-		}
-	}
-	return nil
-}
-
-// take handles what is new among turns, and acknowledges them.
-func (h *holder) take(ctx context.Context, turns []turn) error {
-	for _, t := range turns {
-		if t.afterGap {
-			if err := h.catchUp(ctx); err != nil {
-				return err
-			}
-			break
-		}
-	}
-	batch := make([]Message, 0, len(turns))
-	newest, seen := turns[0], h.cursor.done
-	for _, t := range turns {
-		if t.Seq > seen {
-			batch, seen = append(batch, t.Message), t.Seq
-		}
-		if t.Seq > newest.Seq {
-			newest = t
-		}
-	}
-	if err := h.flush(ctx, batch); err != nil {
-		return err
-	}
-	newest.Ack()
-	return nil
-}
-
-// catchUp handles all that was sent to any holder and not acknowledged.
-func (h *holder) catchUp(ctx context.Context) error {
-	c := h.cursor
-	info, err := h.trail.Consumer(ctx, c.Stream, c.Name)
-	if err != nil {
-		return err
-	}
-	if c.done = max(c.done, floor(info)); c.done >= info.Delivered.Stream {
-		return nil
-	}
-	var batch []Message
-	for m, err := range h.trail.Read(ctx, Query{Stream: c.Stream, Subjects: []string{c.Subject}, After: c.done, UpTo: info.Delivered.Stream}) {
-		if err != nil {
-			return err
-		}
-		if batch = append(batch, m); len(batch) == cursorBatch {
-			if err := h.flush(ctx, batch); err != nil {
-				return err
-			}
-			batch = nil
-		}
-	}
-	return h.flush(ctx, batch)
-}
-
-func (h *holder) flush(ctx context.Context, batch []Message) error {
-	if len(batch) == 0 {
-		return nil
-	}
-	if err := h.handle(ctx, batch); err != nil {
-		return err
-	}
-	h.cursor.done = batch[len(batch)-1].Seq
-	return nil
-}
-
-// release lets another holder take over now, not after holderTTL and ackWait.
-func (h *holder) release(ctx context.Context) {
-	last := h.last.Load()
-	if last == nil || !h.trail.conn.IsConnected() {
-		return
-	}
-	ctx, cancel := context.WithTimeout(context.WithoutCancel(ctx), time.Second)
-	defer cancel()
-	if stream, err := h.trail.js.Stream(ctx, h.cursor.Stream); err == nil {
-		_ = stream.UnpinConsumer(ctx, h.cursor.Name, holderGroup)
-	}
-	if last.Seq > h.cursor.done {
-		last.Postpone(0)
-	}
 }

@@ -12,9 +12,12 @@ import (
 )
 
 type getRequest struct {
-	Seq     uint64 `json:"seq,omitzero"`
-	LastFor string `json:"last_by_subj,omitempty"`
-	NextFor string `json:"next_by_subj,omitempty"`
+	Seq      uint64    `json:"seq,omitzero"`
+	LastFor  string    `json:"last_by_subj,omitempty"`
+	NextFor  string    `json:"next_by_subj,omitempty"`
+	Since    time.Time `json:"start_time,omitzero"`
+	Batch    int       `json:"batch,omitzero"`
+	MaxBytes int       `json:"max_bytes,omitzero"`
 }
 
 // At reads the message at a sequence, from the stream's leader.

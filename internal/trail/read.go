@@ -6,6 +6,7 @@ import (
 	"iter"
 	"time"
 
+	"github.com/nats-io/nats.go"
 	"github.com/nats-io/nats.go/jetstream"
 )
 
@@ -77,6 +78,9 @@ func (t *Trail) read(ctx context.Context, q Query, yield func(Message) bool) err
 // readOnce reads through one short-lived consumer, advancing q.After.
 func (t *Trail) readOnce(ctx context.Context, q *Query, yield func(Message) bool) error {
 	consumer, err := t.createReader(ctx, q)
+	if errors.Is(err, nats.ErrNoResponders) && len(q.Subjects) == 1 {
+		return t.scan(ctx, q, yield)
+	}
 	if err != nil {
 		return interrupted("read "+q.Stream, err)
 	}

@@ -2,11 +2,13 @@ package trail
 
 import (
 	"context"
+	"fmt"
 	"strconv"
 	"time"
 
 	"github.com/go-json-experiment/json"
 	"github.com/nats-io/nats.go"
+	"github.com/nats-io/nats.go/jetstream"
 
 	"github.com/nodetrail/nodetrail/schemas"
 )
@@ -60,16 +62,50 @@ func (p Presence) StatusKey() (string, []string) { return "role", []string{p.Rol
 // Put stores a status. It tries once: the next one is never far off.
 func (t *Trail) Put(ctx context.Context, status Status) error {
 	kind, key := status.StatusKey()
-	msg := &nats.Msg{Subject: statusPrefix + kind}
-	for _, name := range key {
-		msg.Subject += "." + schemas.Token(name)
-	}
+	msg := &nats.Msg{Subject: StatusSubject(kind, key...)}
 	var err error
 	if msg.Data, err = json.Marshal(status, encoding); err != nil {
 		return err
 	}
 	_, err = t.publish(ctx, msg)
 	return err
+}
+
+// Keep stores a status that no later one would make up for. It retries until ctx ends.
+func (t *Trail) Keep(ctx context.Context, status Status) error {
+	for pace := new(pacer); ; {
+		err := t.Put(ctx, status)
+		if err == nil {
+			return nil
+		}
+		if err := t.retry(ctx, pace, fmt.Errorf("append to %s: %w", schemas.StreamStatus, err)); err != nil {
+			return err
+		}
+	}
+}
+
+// Drop deletes the stored status of the same kind and key, if there is one.
+func (t *Trail) Drop(ctx context.Context, status Status) error {
+	ctx, cancel := context.WithTimeout(ctx, requestTimeout)
+	defer cancel()
+	kind, key := status.StatusKey()
+	stream, err := t.js.Stream(ctx, schemas.StreamStatus)
+	if err == nil {
+		err = stream.Purge(ctx, jetstream.WithPurgeSubject(StatusSubject(kind, key...)))
+	}
+	if err != nil {
+		return interrupted("delete from "+schemas.StreamStatus, err)
+	}
+	return nil
+}
+
+// StatusSubject is the subject of a status.
+func StatusSubject(kind string, key ...string) string {
+	subject := statusPrefix + kind
+	for _, name := range key {
+		subject += "." + schemas.Token(name)
+	}
+	return subject
 }
 
 // Statuses reads the stored statuses of one type, least recently written first.

@@ -65,7 +65,7 @@ func (t *Trail) runSession(ctx, stop context.Context, session task.Func) error {
 		return interrupted("prepare the streams", err)
 	}
 	known := map[string]*jetstream.StreamInfo{}
-	for _, name := range streams {
+	for _, name := range t.opts.Streams {
 		if known[name], err = t.Stream(stop, name); err != nil {
 			return err
 		}
@@ -78,7 +78,7 @@ func (t *Trail) runSession(ctx, stop context.Context, session task.Func) error {
 			case <-dropped:
 				return t.disconnected()
 			case advisory := <-deleted:
-				if name := advisory.Subject[strings.LastIndex(advisory.Subject, ".")+1:]; slices.Contains(streams, name) {
+				if name := advisory.Subject[strings.LastIndex(advisory.Subject, ".")+1:]; slices.Contains(t.opts.Streams, name) {
 					return interruption{fmt.Errorf("stream %s was deleted", name)}
 				}
 			}

@@ -47,6 +47,8 @@ type Observer interface {
 type Options struct {
 	// Prepare creates any missing streams. It is called before each supervised session.
 	Prepare func(context.Context) error
+	// Streams are those that a supervised session depends on. The default is all of them.
+	Streams []string
 	// Observer is told about outages.
 	Observer Observer
 	// Foreign is told about each message that is skipped because it is not a record.
@@ -64,6 +66,9 @@ type Trail struct {
 func New(js jetstream.JetStream, opts Options) *Trail {
 	if opts.Prepare == nil {
 		opts.Prepare = func(context.Context) error { return nil }
+	}
+	if opts.Streams == nil {
+		opts.Streams = streams
 	}
 	if opts.Observer == nil {
 		opts.Observer = unobserved{}

@@ -8,12 +8,15 @@ package output
 
 import (
 	"context"
+	"errors"
+	"slices"
 	"sync"
 	"time"
 
 	"go.uber.org/zap"
 	"golang.org/x/sync/errgroup"
 
+	"github.com/nodetrail/nodetrail/internal/task"
 	"github.com/nodetrail/nodetrail/internal/trail"
 	"github.com/nodetrail/nodetrail/schemas"
 )
@@ -21,23 +24,38 @@ import (
 // consumerPrefix and an output's name make the name of its consumer in each stream.
 const consumerPrefix = "output-"
 
+// errStopped ends a session that was asked to stop while its destination was failing.
+var errStopped = errors.New("stopped")
+
 // Item is a record on its way to a destination.
 type Item struct {
 	schemas.Entry
 	// Message has the record's bytes, as they are stored.
 	trail.Message
+
+	ticket *ticket
+	// resent is set on a record that was set aside before.
+	resent bool
 }
 
-// Destination is where an output's records go.
+// Destination is where an output's records go, if they go there at once.
 type Destination interface {
 	// Deliver returns nil when the items, which are all decisions or all window
 	// records, need not come again. An error stops the output. Calls do not overlap.
 	Deliver(ctx context.Context, items []Item) error
 }
 
+// courier carries items to a destination during one session, and finishes each when it need not come again.
+type courier interface {
+	// take is called for each stream's items in order, and for several streams at once.
+	take(ctx context.Context, items []Item) error
+	// run does the work that take leaves, until ctx ends.
+	run(ctx context.Context) error
+}
+
 // Options are an [Output]'s optional parts.
 type Options struct {
-	// Filter selects the records. Snapshots are never delivered.
+	// Filter selects the records. Snapshots are left out unless it asks for them.
 	Filter schemas.Filter
 	// Since is the stored time at which an output that has never run starts.
 	// The zero time is the oldest record.
@@ -48,45 +66,71 @@ type Options struct {
 
 // Output is a destination and its position.
 type Output struct {
-	name        string
-	opts        Options
-	meter       meter
-	cursors     []*trail.Cursor
-	destination Destination
-	delivering  sync.Mutex
+	name    string
+	opts    Options
+	meter   meter
+	cursors []*trail.Cursor
+	courier func(stop context.Context, t *trail.Trail) courier
+	// endpoint is set if the destination is one, which can fail for a while or refuse a record.
+	endpoint *endpoint
 }
 
 // New returns an output. Its name identifies its position, and may hold letters, digits, "-" and "_".
 func New(name string, destination Destination, opts Options) *Output {
+	o := newOutput(name, opts)
+	d := &direct{destination: destination, meter: o.meter}
+	o.courier = func(context.Context, *trail.Trail) courier { return d }
+	return o
+}
+
+func newOutput(name string, opts Options) *Output {
 	if opts.Log == nil {
 		opts.Log = zap.NewNop()
 	}
 	if opts.Metrics == nil {
 		opts.Metrics = NewMetrics(nil)
 	}
-	o := &Output{name: name, opts: opts, meter: opts.Metrics.of(name), destination: destination}
-	for _, t := range []schemas.Type{schemas.TypeDecision, schemas.TypeWindow} {
-		o.cursors = append(o.cursors, &trail.Cursor{Name: consumerPrefix + name, Stream: t.Stream(), Subject: t.Under(), Since: opts.Since})
-	}
-	return o
+	return &Output{name: name, opts: opts, meter: opts.Metrics.of(name), cursors: cursors(name, opts.Since)}
 }
 
-// Run delivers until stop ends or the destination fails for good. It waits out any trouble with NATS.
+func cursors(name string, since time.Time) (all []*trail.Cursor) {
+	for _, t := range []schemas.Type{schemas.TypeDecision, schemas.TypeWindow} {
+		all = append(all, &trail.Cursor{Name: consumerPrefix + name, Stream: t.Stream(), Subject: t.Under(), Since: since})
+	}
+	return all
+}
+
+// Name is the output's name.
+func (o *Output) Name() string { return o.name }
+
+// Run delivers until stop ends or a [Destination] fails. It waits out any trouble with NATS or an endpoint.
 func (o *Output) Run(stop context.Context, t *trail.Trail) error {
-	return t.Supervise(stop, func(ctx context.Context) error {
+	err := t.Supervise(stop, func(ctx context.Context) error { return o.session(ctx, stop, t) })
+	if errors.Is(err, errStopped) {
+		return nil
+	}
+	return err
+}
+
+func (o *Output) session(ctx, stop context.Context, t *trail.Trail) error {
+	c := o.courier(stop, t)
+	helpers := []task.Func{c.run, func(ctx context.Context) error { return o.measureLag(ctx, t) }}
+	if o.endpoint != nil {
+		helpers = append(helpers, func(ctx context.Context) error { return o.endpoint.report(ctx, t) })
+	}
+	return task.While(ctx, func(ctx context.Context) error {
 		group, ctx := errgroup.WithContext(ctx)
 		for _, cursor := range o.cursors {
-			group.Go(func() error {
-				return cursor.Run(ctx, stop, t, func(ctx context.Context, batch []trail.Message) error {
-					return o.deliver(ctx, o.selected(t, batch))
-				})
-			})
+			group.Go(func() error { return cursor.Run(ctx, stop, t, handOver(c, selecting(t, o.opts.Filter))) })
+		}
+		if o.endpoint != nil {
+			group.Go(func() error { return resendCursor(o.name).Run(ctx, stop, t, handOver(c, resending(t))) })
 		}
 		return group.Wait()
-	})
+	}, helpers...)
 }
 
-// Await blocks until all that is now stored has been delivered, by this sink or another.
+// Await blocks until all that is now stored has been delivered or set aside, by this sink or another.
 func (o *Output) Await(ctx context.Context, t *trail.Trail) error {
 	for _, cursor := range o.cursors {
 		if err := t.Await(ctx, cursor.Stream, cursor.Name); err != nil {
@@ -96,30 +140,60 @@ func (o *Output) Await(ctx context.Context, t *trail.Trail) error {
 	return nil
 }
 
-func (o *Output) selected(t *trail.Trail, batch []trail.Message) []Item {
-	items := make([]Item, 0, len(batch))
-	for _, m := range batch {
-		switch entry, err := trail.DecodeEntry(m); {
-		case err != nil:
+// picker returns the item to deliver for a cursor's message, if there is one.
+type picker func(context.Context, trail.Message) (item Item, wanted bool, err error)
+
+func selecting(t *trail.Trail, filter schemas.Filter) picker {
+	return func(_ context.Context, m trail.Message) (Item, bool, error) {
+		entry, err := trail.DecodeEntry(m)
+		if err != nil {
 			t.Skip(m, err)
-		case entry.Decision != nil && entry.Decision.Data.Change == schemas.Snapshot:
-		case o.opts.Filter.Match(entry):
-			items = append(items, Item{entry, m})
 		}
+		return Item{Entry: entry, Message: m}, err == nil && filter.MatchNews(entry), nil
 	}
-	return items
 }
 
-func (o *Output) deliver(ctx context.Context, items []Item) error {
-	if len(items) == 0 {
-		return nil
+// handOver gives a courier the items of one cursor.
+func handOver(c courier, pick picker) trail.Handler {
+	var p progress
+	return func(ctx context.Context, batch []trail.Message, done func(uint64)) error {
+		var items, skipped []Item
+		for _, m := range batch {
+			item, wanted, err := pick(ctx, m)
+			if err != nil {
+				return err
+			}
+			if item.ticket = p.issue(m.Seq, done); wanted {
+				items = append(items, item)
+			} else {
+				skipped = append(skipped, item)
+			}
+		}
+		if finish(skipped...); len(items) == 0 {
+			return nil
+		}
+		return c.take(ctx, items)
 	}
-	o.delivering.Lock()
-	defer o.delivering.Unlock()
-	if err := o.destination.Deliver(ctx, items); err != nil {
-		o.meter.failures.Inc()
+}
+
+// direct is the courier of a [Destination].
+type direct struct {
+	destination Destination
+	meter       meter
+	delivering  sync.Mutex
+}
+
+func (d *direct) take(ctx context.Context, items []Item) error {
+	d.delivering.Lock()
+	defer d.delivering.Unlock()
+	// The destination gets a copy, which it may filter in place.
+	if err := d.destination.Deliver(ctx, slices.Clone(items)); err != nil {
+		d.meter.failures.Inc()
 		return err
 	}
-	o.meter.delivered.Add(float64(len(items)))
+	d.meter.delivered.Add(float64(len(items)))
+	finish(items...)
 	return nil
 }
+
+func (*direct) run(context.Context) error { return nil }

@@ -1,0 +1,145 @@
+package trail
+
+import (
+	"context"
+	"iter"
+	"math"
+	"sync"
+	"time"
+
+	"github.com/nats-io/nats.go/jetstream"
+	"golang.org/x/sync/errgroup"
+
+	"github.com/nodetrail/nodetrail/internal/task"
+	"github.com/nodetrail/nodetrail/schemas"
+)
+
+// Follower reads the stored decisions and window records, and then each new
+// one, with no gap and no repeat. It keeps its place in memory, from one
+// [Follower.Run] to the next, and nothing on the server.
+type Follower struct {
+	// Since is the stored time at which the past begins. It moves on as records are read.
+	Since time.Time
+	// Heads skips, in the past, to the last record of each subject, however old.
+	Heads bool
+	// Past gets the records that are stored already, in the order in which they
+	// were. It is called again after a stream has been recreated or restored.
+	// It must read them all, or return an error.
+	Past func(iter.Seq2[Message, error]) error
+	// Next gets each later record. Calls do not overlap.
+	Next func(Message) error
+
+	mu     sync.Mutex
+	places [len(followed)]place
+	live   bool // Past has been through.
+}
+
+var followed = [...]schemas.Type{schemas.TypeWindow, schemas.TypeDecision}
+
+type place struct {
+	stream *jetstream.StreamInfo
+	after  uint64
+}
+
+// Run is a session for [Trail.Supervise]. It goes on until it fails, or stop ends.
+func (f *Follower) Run(ctx, stop context.Context, t *Trail) error {
+	ctx, cancel := task.Until(ctx, stop)
+	defer cancel()
+	if err := f.run(ctx, t); stop.Err() == nil {
+		return err
+	}
+	return nil
+}
+
+func (f *Follower) run(ctx context.Context, t *Trail) error {
+	for i, kind := range followed {
+		now, err := t.Stream(ctx, kind.Stream())
+		if err != nil {
+			return err
+		}
+		p := &f.places[i]
+		f.live = f.live && replaced(p.stream, now) == nil && p.after <= now.State.LastSeq
+		p.stream = now
+	}
+	if !f.live {
+		if err := f.Past(f.past(ctx, t)); err != nil {
+			return err
+		}
+		f.live = true
+	}
+	group, ctx := errgroup.WithContext(ctx)
+	for i, kind := range followed {
+		query := Query{Stream: kind.Stream(), Subjects: []string{kind.Under()}, After: f.places[i].after, Follow: true}
+		group.Go(func() error {
+			for m, err := range t.Read(ctx, query) {
+				if err == nil {
+					err = f.next(i, m)
+				}
+				if err != nil {
+					return err
+				}
+			}
+			return nil
+		})
+	}
+	return group.Wait()
+}
+
+func (f *Follower) next(i int, m Message) error {
+	f.mu.Lock()
+	defer f.mu.Unlock()
+	f.advance(i, m)
+	return f.Next(m)
+}
+
+func (f *Follower) advance(i int, m Message) {
+	f.places[i].after = max(f.places[i].after, m.Seq)
+	if !f.Heads && !m.StoredAt.Before(f.Since) {
+		f.Since = m.StoredAt.Add(time.Nanosecond)
+	}
+}
+
+// past merges the two streams by stored time.
+func (f *Follower) past(ctx context.Context, t *Trail) iter.Seq2[Message, error] {
+	return func(yield func(Message, error) bool) {
+		var (
+			next  [len(followed)]func() (Message, error, bool)
+			front [len(followed)]*Message
+		)
+		for i, kind := range followed {
+			f.places[i].after = f.places[i].stream.State.LastSeq
+			// A head may be newer than the end that was just looked up, so the read has no end but the last message.
+			query := Query{Stream: kind.Stream(), Subjects: []string{kind.Under()}, Since: f.Since, Heads: f.Heads, UpTo: math.MaxUint64}
+			var stop func()
+			next[i], stop = iter.Pull2(t.Read(ctx, query))
+			defer stop()
+		}
+		for {
+			first := -1
+			for i := range front {
+				if front[i] == nil {
+					m, err, ok := next[i]()
+					if err != nil {
+						yield(m, err)
+						return
+					}
+					if !ok {
+						continue
+					}
+					front[i] = &m
+				}
+				if first < 0 || front[i].StoredAt.Before(front[first].StoredAt) {
+					first = i
+				}
+			}
+			if first < 0 {
+				return
+			}
+			m := *front[first]
+			front[first] = nil
+			if f.advance(first, m); !yield(m, nil) {
+				return
+			}
+		}
+	}
+}

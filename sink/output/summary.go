@@ -1,0 +1,167 @@
+package output
+
+import (
+	"cmp"
+	"fmt"
+	"maps"
+	"slices"
+	"strings"
+	"time"
+
+	"github.com/nodetrail/nodetrail/internal/render"
+	"github.com/nodetrail/nodetrail/schemas"
+)
+
+// A message stays well within the 4,000 characters at which Slack splits one.
+const (
+	messageBytes = 3500
+	lineRunes    = 400
+	namedNodes   = 3
+)
+
+// otherUpdate is the verb of an update that changes neither state, readiness nor verdict.
+const otherUpdate = "updated in"
+
+// verb words what happened to a node, so that a pool's name can follow.
+func verb(d *schemas.Decision) string {
+	moved := d.PreviousState != "" && d.PreviousState != d.State
+	ready := slices.ContainsFunc(d.Changes, func(c schemas.FieldChange) bool { return c.Field == "conditions.Ready" })
+	switch {
+	case d.Change == schemas.Added:
+		return "added to"
+	case d.Change == schemas.Removed:
+		return "removed from"
+	case d.Change == schemas.Amended:
+		return "now explained, after removal from"
+	case moved && d.State == schemas.Disrupting:
+		return "began disrupting in"
+	case moved && d.State == schemas.Cordoned:
+		return "cordoned in"
+	case d.State == schemas.Starting, d.PreviousState == schemas.Starting:
+		return otherUpdate // Every new node does this.
+	case moved:
+		return "back in service in"
+	case ready && d.State != schemas.Disrupting && d.Ready == "True":
+		return "ready again in"
+	case ready && d.State != schemas.Disrupting:
+		return "not ready in"
+	case d.PreviousVerdict != "" && d.PreviousVerdict != d.Verdict:
+		return "became " + string(d.Verdict) + " in"
+	}
+	return otherUpdate
+}
+
+// group is the decisions that share a line.
+type group struct {
+	cluster, pool, verb string
+	nodes               []string
+	seen                map[string]bool
+	causes              map[schemas.Cause]int
+}
+
+// summarise words a burst: a line for each window record, and then one for each thing that happened in a pool.
+func summarise(burst []Item, zone *time.Location) string {
+	var (
+		lines  []string
+		groups []*group
+		index  = map[[3]string]*group{}
+		first  = burst[0].Time()
+		last   = first
+	)
+	for _, item := range burst {
+		if at := item.Time(); at.Before(first) {
+			first = at
+		} else if at.After(last) {
+			last = at
+		}
+		if item.Window != nil {
+			lines = append(lines, windowLine(&item.Window.Data, zone))
+			continue
+		}
+		d := &item.Decision.Data
+		key := [3]string{d.Cluster, d.Pool, verb(d)}
+		if index[key] == nil {
+			index[key] = &group{cluster: key[0], pool: key[1], verb: key[2], seen: map[string]bool{}, causes: map[schemas.Cause]int{}}
+			groups = append(groups, index[key])
+		}
+		index[key].add(d)
+	}
+	for _, g := range groups {
+		lines = append(lines, g.line())
+	}
+
+	var b strings.Builder
+	for i, line := range lines {
+		if line = escape(line); b.Len()+len(line) > messageBytes {
+			fmt.Fprintf(&b, "… and %d more lines\n", len(lines)-i)
+			break
+		}
+		b.WriteString(line + "\n")
+	}
+	// A message can be hours late, after an outage.
+	return b.String() + span(first.In(zone), last.In(zone))
+}
+
+func span(first, last time.Time) string {
+	const layout = "2006-01-02 15:04 MST"
+	if from, to := first.Format(layout), last.Format(layout); from != to {
+		return "From " + from + " to " + to
+	}
+	return "At " + first.Format(layout)
+}
+
+func windowLine(w *schemas.Window, zone *time.Location) string {
+	what := map[schemas.Transition]string{
+		schemas.Started: "A budget window started",
+		schemas.Ended:   "A budget window ended",
+		schemas.Invalid: "A budget is invalid",
+	}[w.Transition]
+	return fmt.Sprintf("%s in pool %s (%s): %s", cmp.Or(what, "The budgets changed"), w.Pool, w.Cluster, render.DescribeWindow(w, zone))
+}
+
+func (g *group) add(d *schemas.Decision) {
+	if g.seen[d.Node] {
+		return
+	}
+	g.seen[d.Node], g.nodes = true, append(g.nodes, d.Node)
+	if d.Cause != "" {
+		g.causes[d.Cause]++
+	}
+}
+
+func (g *group) line() string {
+	where := "cluster " + g.cluster
+	if g.pool != "" {
+		where = "pool " + g.pool + " (" + g.cluster + ")"
+	}
+	text := fmt.Sprintf("%s %s %s: %s", render.Count(len(g.nodes), "node"), g.verb, where, strings.Join(g.nodes[:min(len(g.nodes), namedNodes)], ", "))
+	if len(g.nodes) > namedNodes {
+		text += fmt.Sprintf(" and %d more", len(g.nodes)-namedNodes)
+	}
+	var causes []string
+	for _, cause := range slices.SortedFunc(maps.Keys(g.causes), func(a, b schemas.Cause) int {
+		return cmp.Or(cmp.Compare(g.causes[b], g.causes[a]), cmp.Compare(a, b))
+	}) {
+		if g.causes[cause] == len(g.nodes) {
+			causes = append(causes, string(cause))
+		} else {
+			causes = append(causes, fmt.Sprintf("%d %s", g.causes[cause], cause))
+		}
+	}
+	if len(causes) > 0 {
+		text += ". Cause: " + strings.Join(causes, ", ")
+	}
+	return text
+}
+
+// inert writes Slack's three control characters as entities. A zero-width space
+// breaks what Slack's imitators would still read as a mention or a link.
+var inert = strings.NewReplacer("&", "&amp;", "<", "&lt;", ">", "&gt;", "@", "@\u200b", "](", "]\u200b(", "://", ":\u200b//")
+
+// escape makes a line plain text of a bounded length.
+func escape(line string) string {
+	if runes := []rune(render.Safe(line)); len(runes) > lineRunes {
+		return inert.Replace(string(runes[:lineRunes])) + "…"
+	}
+	return inert.Replace(render.Safe(line))
+}
