@@ -1,0 +1,195 @@
+package subscribe
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"fmt"
+	"log/slog"
+	"sync"
+	"time"
+
+	"github.com/cenkalti/backoff/v5"
+	"github.com/nats-io/nats.go"
+	"golang.org/x/sync/errgroup"
+
+	"github.com/nodetrail/nodetrail/internal/task"
+	"github.com/nodetrail/nodetrail/internal/trail"
+	"github.com/nodetrail/nodetrail/schemas"
+)
+
+// consumerPrefix and a subscription's name make the name of its consumer in each stream.
+const consumerPrefix = "subscriber-"
+
+// ErrNotImported means that a read-only account has no consumers of a subscription's name.
+var ErrNotImported = errors.New("this account can neither use nor create its consumers")
+
+// Subscription is a durable position in the trail, and what to do with each record.
+//
+// A record is acknowledged when its handler returns nil. After an error the
+// handler is called again with the same record, ever less often, and later
+// records of its type wait: return nil for one that can never be handled.
+//
+// Each record comes at least once, and first in order. After a crash or a lost
+// connection the last few may come again, with the same IDs. Handlers are called
+// one at a time. Any number of processes may run a subscription of the same
+// name; one gets the records, and another takes over when it stops.
+type Subscription struct {
+	// Name identifies the position. It may hold letters, digits, "-" and "_".
+	Name string
+	// Filter selects the records. Snapshots are left out unless it asks for them.
+	// Its conditions on nodes do not apply to window records.
+	Filter schemas.Filter
+	// Since is when a subscription that has never run starts. The default is
+	// now; time.Unix(0, 0) is the oldest record.
+	Since time.Time
+
+	// OnDecision and OnWindow handle the records. Either may be nil.
+	OnDecision func(context.Context, *Decision) error
+	OnWindow   func(context.Context, *Window) error
+
+	// Log is told about outages and failed handlers. The default is [slog.Default].
+	Log *slog.Logger
+}
+
+// Run handles records until ctx ends, and then returns nil. A handler that is
+// running by then has a few seconds to finish before its own context ends.
+func (s Subscription) Run(ctx context.Context, conn *nats.Conn) error {
+	handled := map[schemas.Type]bool{schemas.TypeDecision: s.OnDecision != nil, schemas.TypeWindow: s.OnWindow != nil}
+	if len(s.Filter.Types) == 0 {
+		s.Filter.Types = types
+	}
+	var cursors []*trail.Cursor
+	for _, kind := range types {
+		if handled[kind] && s.Filter.Admits(kind) {
+			cursors = append(cursors, s.cursor(kind))
+		}
+	}
+	if err := cmp.Or(trail.CheckName(s.Name), s.Filter.Validate()); err != nil {
+		return fmt.Errorf("subscription: %w", err)
+	}
+	if len(cursors) == 0 {
+		return fmt.Errorf("subscription %s would get nothing: set OnDecision or OnWindow, for a type that Filter.Types has", s.Name)
+	}
+	s.Log = cmp.Or(s.Log, slog.Default())
+
+	r := runner{Subscription: s}
+	return supervise(ctx, conn, s.Log, func(ctx, stop context.Context, t *trail.Trail) error {
+		if err := r.open(ctx, t, cursors); err != nil {
+			return err
+		}
+		group, ctx := errgroup.WithContext(ctx)
+		for _, cursor := range cursors {
+			group.Go(func() error { return cursor.Run(ctx, stop, t, r.handler(stop, t)) })
+		}
+		return group.Wait()
+	})
+}
+
+// Create stores the subscription's position, at Since, unless it has one. Run
+// does that itself, except in a read-only account: there, someone with
+// nodetrail's own account calls this first, as "nodetrail subscribers add" does.
+func (s Subscription) Create(ctx context.Context, conn *nats.Conn) error {
+	return s.each(conn, func(t *trail.Trail, cursor *trail.Cursor) error { return cursor.Create(ctx, t) })
+}
+
+// Delete forgets the subscription's position, and reports whether it had one.
+func (s Subscription) Delete(ctx context.Context, conn *nats.Conn) (found bool, err error) {
+	err = s.each(conn, func(t *trail.Trail, cursor *trail.Cursor) error {
+		deleted, err := cursor.Delete(ctx, t)
+		found = found || deleted
+		return err
+	})
+	return found, err
+}
+
+var types = []schemas.Type{schemas.TypeDecision, schemas.TypeWindow}
+
+func (s Subscription) cursor(kind schemas.Type) *trail.Cursor {
+	return &trail.Cursor{Name: consumerPrefix + s.Name, Stream: kind.Stream(), Subject: kind.Under(), Since: cmp.Or(s.Since, time.Now())}
+}
+
+func (s Subscription) each(conn *nats.Conn, do func(*trail.Trail, *trail.Cursor) error) error {
+	if err := trail.CheckName(s.Name); err != nil {
+		return err
+	}
+	t, err := open(conn, trail.Options{})
+	for _, kind := range types {
+		if err == nil {
+			err = do(t, s.cursor(kind))
+		}
+	}
+	return err
+}
+
+// runner is one Run of a subscription.
+type runner struct {
+	Subscription
+	opened   bool
+	handling sync.Mutex
+}
+
+// open tells a mistake in the account's imports from an outage, which is what the same silence means later on.
+func (r *runner) open(ctx context.Context, t *trail.Trail, cursors []*trail.Cursor) error {
+	if r.opened {
+		return nil
+	}
+	for _, cursor := range cursors {
+		if err := cursor.Create(ctx, t); errors.Is(err, nats.ErrNoResponders) {
+			return fmt.Errorf(`subscription %s: %w: run "nodetrail subscribers add %[1]s", and import %[3]s into the account`, r.Name, ErrNotImported, cursor.Name)
+		} else if err != nil {
+			return err
+		}
+	}
+	r.opened = true
+	return nil
+}
+
+func (r *runner) handler(stop context.Context, t *trail.Trail) trail.Handler {
+	return func(ctx context.Context, batch []trail.Message, done func(uint64)) error {
+		for _, m := range batch {
+			if err := cmp.Or(stop.Err(), context.Cause(ctx)); err != nil {
+				return err
+			}
+			if entry, err := trail.DecodeEntry(m); err != nil {
+				t.Skip(m, err)
+			} else if r.Filter.MatchNews(entry) {
+				if err := r.insist(ctx, stop, entry); err != nil {
+					return err
+				}
+			}
+			done(m.Seq)
+		}
+		return nil
+	}
+}
+
+// insist calls the handler until it succeeds.
+func (r *runner) insist(ctx, stop context.Context, e schemas.Entry) error {
+	err := r.call(ctx, e)
+	if err == nil {
+		return nil
+	}
+	waiting, cancel := task.Until(ctx, stop)
+	defer cancel()
+	pace := backoff.NewExponentialBackOff()
+	pace.InitialInterval, pace.Multiplier, pace.MaxInterval = 100*time.Millisecond, 2, 30*time.Second
+	for ; err != nil; err = r.call(ctx, e) {
+		if waiting.Err() == nil {
+			r.Log.Warn("nodetrail: the handler failed; retrying", "subscription", r.Name, "about", e.About(), "error", err)
+		}
+		if err := task.Sleep(waiting, pace.NextBackOff()); err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+func (r *runner) call(ctx context.Context, e schemas.Entry) error {
+	r.handling.Lock()
+	defer r.handling.Unlock()
+	if e.Decision != nil {
+		return r.OnDecision(ctx, e.Decision)
+	}
+	return r.OnWindow(ctx, e.Window)
+}
