@@ -38,6 +38,9 @@ NODETRAIL_METRICS_ADDR.`,
 		newDiff(),
 		newExplain(),
 		newExport(),
+		newTail(),
+		newOutputs(),
+		newSubscribers(),
 	)
 	checkUsage(root)
 	return root

@@ -30,6 +30,8 @@ type Config struct {
 	Rules []schemas.Rule `json:"rules"`
 	// IgnoreAnnotations are left out of records, besides the well-known ones.
 	IgnoreAnnotations trim.Ignore `json:"ignoreAnnotations"`
+	// Outputs are the sink's destinations, besides standard output.
+	Outputs []Output `json:"outputs"`
 }
 
 // RuleSet is the part of the configuration that decisions depend on.
@@ -85,5 +87,6 @@ func (c *Config) check() error {
 		at("providers", c.checkProviders()),
 		at("rules", c.checkRules()),
 		at("ignoreAnnotations", c.checkIgnored()),
+		at("outputs", c.checkOutputs()),
 	)
 }

@@ -1,0 +1,162 @@
+package main
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"fmt"
+	"slices"
+	"strings"
+	"time"
+
+	"github.com/spf13/cobra"
+
+	"github.com/nodetrail/nodetrail/internal/broker"
+	"github.com/nodetrail/nodetrail/internal/render"
+	"github.com/nodetrail/nodetrail/internal/trail"
+	"github.com/nodetrail/nodetrail/sink/output"
+)
+
+func newOutputs() *cobra.Command {
+	cmd := &cobra.Command{Use: "outputs", Short: "See how the sink's outputs stand, and send refused records again"}
+	cmd.AddCommand(newOutputsList(), newOutputsResend(), newOutputsDiscard(), newOutputsRemove())
+	return cmd
+}
+
+// onOutputs makes cmd open the trail and pass every output to run.
+func onOutputs(cmd *cobra.Command, run func(t *trail.Trail, all []output.Status, args []string) error) *cobra.Command {
+	var source broker.Source
+	registerSource(cmd, &source)
+	cmd.RunE = func(cmd *cobra.Command, args []string) error {
+		js, release, err := source.Open(cmd.Context(), "nodetrail outputs")
+		if err != nil {
+			return err
+		}
+		defer release()
+		t := trail.New(js, trail.Options{})
+		all, err := output.List(cmd.Context(), t)
+		if err != nil {
+			return err
+		}
+		return run(t, all, args)
+	}
+	return cmd
+}
+
+// pickOutput returns the output that args[0] names. Any further arguments narrow what it set aside to those IDs.
+func pickOutput(all []output.Status, args []string) (output.Status, error) {
+	var names []string
+	for _, s := range all {
+		if names = append(names, s.Name); s.Name != args[0] {
+			continue
+		}
+		for _, id := range args[1:] {
+			if !slices.ContainsFunc(s.SetAside, func(a output.SetAside) bool { return a.ID == id }) {
+				return s, fmt.Errorf("output %s has not set aside a record with the ID %q", s.Name, id)
+			}
+		}
+		s.SetAside = slices.DeleteFunc(s.SetAside, func(a output.SetAside) bool { return len(args) > 1 && !slices.Contains(args[1:], a.ID) })
+		return s, nil
+	}
+	return output.Status{}, fmt.Errorf("no output is named %q; this trail has %s", args[0], cmp.Or(strings.Join(names, ", "), "none"))
+}
+
+func newOutputsList() *cobra.Command {
+	var (
+		out  format
+		zone zoneFlag
+	)
+	cmd := &cobra.Command{Use: "list", Short: "Show each output's lag, last error and set-aside records"}
+	out.register(cmd.Flags())
+	zone.register(cmd.Flags())
+	return onOutputs(cmd, func(_ *trail.Trail, all []output.Status, _ []string) error {
+		if out == formatTable {
+			return output.WriteTables(cmd.OutOrStdout(), all, zone.location())
+		}
+		for _, s := range all {
+			if err := render.JSON(cmd.OutOrStdout(), s); err != nil {
+				return err
+			}
+		}
+		return nil
+	})
+}
+
+func newOutputsResend() *cobra.Command {
+	var wait time.Duration
+	cmd := &cobra.Command{
+		Use:   "resend OUTPUT [ID...]",
+		Short: "Send the records that an output set aside again",
+		Long: `Resend asks the sink to send an output's set-aside records again: all of them, or
+those with the given IDs. They arrive after newer records of the same nodes.
+
+If no sink is running, the next one sends them. The exit status is 1 if any is
+refused again, or is still waiting after --wait.`,
+		Args: cobra.MinimumNArgs(1),
+	}
+	durationVar(cmd.Flags(), &wait, "wait", time.Minute, "how long to wait for a running sink's result")
+	return onOutputs(cmd, func(t *trail.Trail, all []output.Status, args []string) error {
+		s, err := pickOutput(all, args)
+		if err == nil {
+			err = output.Resend(cmd.Context(), t, s.SetAside)
+		}
+		records := render.Count(len(s.SetAside), "record")
+		switch {
+		case err != nil:
+			return err
+		case len(s.SetAside) == 0:
+			return say(cmd, "Output %s has set nothing aside.", s.Name)
+		case !s.Running || wait == 0:
+			return say(cmd, "The sink will send %s again when it runs output %s.", records, s.Name)
+		}
+		ctx, cancel := context.WithTimeout(cmd.Context(), wait)
+		defer cancel()
+		left, err := output.AwaitResend(ctx, t, s)
+		switch {
+		case errors.Is(err, context.DeadlineExceeded):
+			return errors.New(`not all are through yet, and the sink keeps trying; "nodetrail outputs list" shows why`)
+		case err != nil:
+			return err
+		case len(left) > 0:
+			return fmt.Errorf("%d of %s stayed set aside: %s", len(left), records, left[0].Error)
+		}
+		return say(cmd, "Output %s accepted %s.", s.Name, records)
+	})
+}
+
+func newOutputsDiscard() *cobra.Command {
+	cmd := &cobra.Command{Use: "discard OUTPUT [ID...]", Short: "Give up on set-aside records, which stay in the trail", Args: cobra.MinimumNArgs(1)}
+	return onOutputs(cmd, func(t *trail.Trail, all []output.Status, args []string) error {
+		s, err := pickOutput(all, args)
+		if err == nil {
+			err = output.Discard(cmd.Context(), t, s.SetAside)
+		}
+		if err != nil {
+			return err
+		}
+		return say(cmd, "Output %s gave up on %s.", s.Name, render.Count(len(s.SetAside), "record"))
+	})
+}
+
+func newOutputsRemove() *cobra.Command {
+	cmd := &cobra.Command{Use: "remove OUTPUT", Short: "Forget the position of an output that is no longer configured", Args: cobra.ExactArgs(1)}
+	return onOutputs(cmd, func(t *trail.Trail, all []output.Status, args []string) error {
+		s, err := pickOutput(all, args)
+		if err != nil {
+			return err
+		}
+		if s.Running {
+			return fmt.Errorf("a sink is running output %s: take it out of that sink's configuration first", s.Name)
+		}
+		if err := output.Remove(cmd.Context(), t, s); err != nil {
+			return err
+		}
+		return say(cmd, "Removed output %s.", s.Name)
+	})
+}
+
+// say prints one line of result.
+func say(cmd *cobra.Command, format string, args ...any) error {
+	_, err := fmt.Fprintln(cmd.OutOrStdout(), render.Safe(fmt.Sprintf(format, args...)))
+	return err
+}
