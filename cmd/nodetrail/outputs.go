@@ -23,9 +23,11 @@ func newOutputs() *cobra.Command {
 	return cmd
 }
 
+// writable refuses a data directory that is not in use, which would be opened as a copy.
+var writable = broker.Source{Live: true}
+
 // onOutputs makes cmd open the trail and pass every output to run.
-func onOutputs(cmd *cobra.Command, run func(t *trail.Trail, all []output.Status, args []string) error) *cobra.Command {
-	var source broker.Source
+func onOutputs(cmd *cobra.Command, source broker.Source, run func(t *trail.Trail, all []output.Status, args []string) error) *cobra.Command {
 	registerSource(cmd, &source)
 	cmd.RunE = func(cmd *cobra.Command, args []string) error {
 		js, release, err := source.Open(cmd.Context(), "nodetrail outputs")
@@ -69,7 +71,7 @@ func newOutputsList() *cobra.Command {
 	cmd := &cobra.Command{Use: "list", Short: "Show each output's lag, last error and set-aside records"}
 	out.register(cmd.Flags())
 	zone.register(cmd.Flags())
-	return onOutputs(cmd, func(_ *trail.Trail, all []output.Status, _ []string) error {
+	return onOutputs(cmd, broker.Source{}, func(_ *trail.Trail, all []output.Status, _ []string) error {
 		if out == formatTable {
 			return output.WriteTables(cmd.OutOrStdout(), all, zone.location())
 		}
@@ -95,7 +97,7 @@ refused again, or is still waiting after --wait.`,
 		Args: cobra.MinimumNArgs(1),
 	}
 	durationVar(cmd.Flags(), &wait, "wait", time.Minute, "how long to wait for a running sink's result")
-	return onOutputs(cmd, func(t *trail.Trail, all []output.Status, args []string) error {
+	return onOutputs(cmd, writable, func(t *trail.Trail, all []output.Status, args []string) error {
 		s, err := pickOutput(all, args)
 		if err == nil {
 			err = output.Resend(cmd.Context(), t, s.SetAside)
@@ -126,7 +128,7 @@ refused again, or is still waiting after --wait.`,
 
 func newOutputsDiscard() *cobra.Command {
 	cmd := &cobra.Command{Use: "discard OUTPUT [ID...]", Short: "Give up on set-aside records, which stay in the trail", Args: cobra.MinimumNArgs(1)}
-	return onOutputs(cmd, func(t *trail.Trail, all []output.Status, args []string) error {
+	return onOutputs(cmd, writable, func(t *trail.Trail, all []output.Status, args []string) error {
 		s, err := pickOutput(all, args)
 		if err == nil {
 			err = output.Discard(cmd.Context(), t, s.SetAside)
@@ -140,7 +142,7 @@ func newOutputsDiscard() *cobra.Command {
 
 func newOutputsRemove() *cobra.Command {
 	cmd := &cobra.Command{Use: "remove OUTPUT", Short: "Forget the position of an output that is no longer configured", Args: cobra.ExactArgs(1)}
-	return onOutputs(cmd, func(t *trail.Trail, all []output.Status, args []string) error {
+	return onOutputs(cmd, writable, func(t *trail.Trail, all []output.Status, args []string) error {
 		s, err := pickOutput(all, args)
 		if err != nil {
 			return err

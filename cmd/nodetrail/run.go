@@ -30,7 +30,10 @@ opened, so a sample never mixes with real history.`,
 			if err := embed(cmd, &role, ingest.from != ""); err != nil {
 				return err
 			}
-			role.Worker, role.Sink = true, sink.options(cmd)
+			if err := sink.apply(cmd, &role, &ingest.rules); err != nil {
+				return err
+			}
+			role.Worker = true
 			return ingest.run(cmd, &role)
 		},
 	}

@@ -9,8 +9,9 @@ import (
 
 func newSink() *cobra.Command {
 	var (
-		role roleFlags
-		sink sinkFlags
+		role          roleFlags
+		sink          sinkFlags
+		configuration ruleFlags
 	)
 	cmd := &cobra.Command{
 		Use:   "sink",
@@ -23,32 +24,43 @@ them, and a restart goes on where they stopped. To only watch, use "nodetrail ta
 			if err := role.prepare(cmd); err != nil {
 				return err
 			}
-			role.Sink = sink.options(cmd)
+			if err := sink.apply(cmd, &role, &configuration); err != nil {
+				return err
+			}
 			return role.run(cmd)
 		},
 	}
 	role.register(cmd)
 	sink.register(cmd)
+	cmd.Flags().StringVar(&configuration.path, "config", "", "configuration `FILE` with the outputs, in YAML or JSON")
 	return cmd
 }
 
 // sinkFlags are the flags of sink, which run has too.
 type sinkFlags struct {
-	format format
-	zone   zoneFlag
-	quiet  bool
+	format  format
+	zone    zoneFlag
+	quiet   bool
+	webhook webhookFlags
 }
 
 func (f *sinkFlags) register(cmd *cobra.Command) {
 	f.format.register(cmd.Flags())
 	f.zone.register(cmd.Flags())
 	cmd.Flags().BoolVar(&f.quiet, "quiet", false, "print no records")
+	f.webhook.register(cmd.Flags())
 }
 
-func (f *sinkFlags) options(cmd *cobra.Command) *app.SinkOptions {
-	o := &app.SinkOptions{JSON: f.format == formatJSON, Lines: render.Lines{Zone: f.zone.location()}}
-	if !f.quiet {
-		o.Stdout = cmd.OutOrStdout()
+// apply turns the sink on, with the outputs of --config and --webhook.
+func (f *sinkFlags) apply(cmd *cobra.Command, role *roleFlags, configuration *ruleFlags) error {
+	c, err := configuration.load()
+	if err == nil {
+		err = f.webhook.apply(&c)
 	}
-	return o
+	lines := render.Lines{Zone: f.zone.location(), Color: render.Colorful(cmd.OutOrStdout())}
+	role.Sink = &app.SinkOptions{JSON: f.format == formatJSON, Lines: lines, Outputs: c.Outputs}
+	if !f.quiet {
+		role.Sink.Stdout = cmd.OutOrStdout()
+	}
+	return err
 }

@@ -7,7 +7,6 @@ import (
 	"github.com/nats-io/nats.go"
 	"github.com/spf13/cobra"
 
-	"github.com/nodetrail/nodetrail/internal/broker"
 	"github.com/nodetrail/nodetrail/internal/trail"
 	"github.com/nodetrail/nodetrail/sink/subscribe"
 )
@@ -50,7 +49,7 @@ which a read-only account cannot do for itself. An existing one keeps its positi
 
 // onSubscription makes cmd open the trail and pass the subscription that its argument names to run.
 func onSubscription(cmd *cobra.Command, run func(*cobra.Command, subscribe.Subscription, *nats.Conn) error) *cobra.Command {
-	var source broker.Source
+	source := writable
 	registerSource(cmd, &source)
 	cmd.Args = cobra.MatchAll(cobra.ExactArgs(1), func(_ *cobra.Command, args []string) error { return trail.CheckName(args[0]) })
 	cmd.RunE = func(cmd *cobra.Command, args []string) error {

@@ -2,12 +2,10 @@ package main
 
 import (
 	"fmt"
-	"os"
 	"sync/atomic"
 	"time"
 
 	"github.com/spf13/cobra"
-	"golang.org/x/term"
 
 	"github.com/nodetrail/nodetrail/internal/broker"
 	"github.com/nodetrail/nodetrail/internal/render"
@@ -57,7 +55,7 @@ out unless --change asks for them.
 					report(cmd, fmt.Errorf("skipping message %d on %s: %w", m.Seq, m.Subject, err))
 				},
 			})
-			stdout := &output.Stdout{W: cmd.OutOrStdout(), JSON: out == formatJSON, Lines: render.Lines{Zone: zone.location(), Color: colorful()}}
+			stdout := &output.Stdout{W: cmd.OutOrStdout(), JSON: out == formatJSON, Lines: render.Lines{Zone: zone.location(), Color: render.Colorful(cmd.OutOrStdout())}}
 			return output.Tail(cmd.Context(), t, stdout, filter, from)
 		},
 	}
@@ -67,11 +65,6 @@ out unless --change asks for them.
 	zone.register(cmd.Flags())
 	out.register(cmd.Flags())
 	return cmd
-}
-
-// colorful reports whether standard output is a terminal whose user wants colour.
-func colorful() bool {
-	return term.IsTerminal(int(os.Stdout.Fd())) && os.Getenv("NO_COLOR") == "" && os.Getenv("TERM") != "dumb"
 }
 
 // waiting says when an outage begins and ends, so that silence is never mistaken for calm.

@@ -14,6 +14,7 @@ import (
 
 	"github.com/nodetrail/nodetrail/ingest"
 	"github.com/nodetrail/nodetrail/internal/broker"
+	"github.com/nodetrail/nodetrail/internal/config"
 	"github.com/nodetrail/nodetrail/internal/render"
 	"github.com/nodetrail/nodetrail/internal/task"
 	"github.com/nodetrail/nodetrail/internal/trail"
@@ -50,6 +51,8 @@ type SinkOptions struct {
 	Stdout io.Writer
 	JSON   bool
 	Lines  render.Lines
+	// Outputs are the webhooks and chat channels.
+	Outputs []config.Output
 }
 
 // role is a running part of the process.
@@ -122,13 +125,15 @@ func (a *app) assemble() (err error) {
 		a.roles = append(a.roles, &role{name: "worker", run: worker.Run, ready: worker.Ready})
 	}
 	if a.Sink != nil {
-		a.assembleSink()
+		if err := a.assembleSink(); err != nil {
+			return err
+		}
 		a.roles = append(a.roles, &role{name: "sink", run: a.sink.Run, ready: a.sink.Ready})
 	}
 	return nil
 }
 
-func (a *app) assembleSink() {
+func (a *app) assembleSink() error {
 	metrics := output.NewMetrics(a.registry)
 	if a.Sink.Stdout != nil {
 		stdout := &output.Stdout{W: a.Sink.Stdout, JSON: a.Sink.JSON, Lines: a.Sink.Lines}
@@ -137,14 +142,22 @@ func (a *app) assembleSink() {
 			a.narrator = &narrator{stdout: stdout}
 			destination = a.narrator
 		}
-		a.stdout = output.New("stdout", destination, output.Options{Log: a.Log, Metrics: metrics})
+		a.stdout = output.New(config.Stdout, destination, output.Options{Log: a.Log, Metrics: metrics})
 		a.outputs = append(a.outputs, a.stdout)
+	}
+	for _, configured := range a.Sink.Outputs {
+		o, err := configured.Open(output.Options{Log: a.Log, Metrics: metrics})
+		if err != nil {
+			return err
+		}
+		a.outputs = append(a.outputs, o)
 	}
 	o := sink.Options{Outputs: a.outputs}
 	if a.MetricsAddr != "" {
 		o.Metrics = a.registry
 	}
 	a.sink = sink.New(o)
+	return nil
 }
 
 // runRoles stops each role once the one before it has stopped and its records are through.

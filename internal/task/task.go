@@ -60,16 +60,6 @@ func Grace(stop context.Context, period time.Duration) (context.Context, context
 	}
 }
 
-// Until returns a context that ends when either ctx or stop does.
-func Until(ctx, stop context.Context) (context.Context, context.CancelFunc) {
-	ctx, cancel := context.WithCancel(ctx)
-	release := context.AfterFunc(stop, cancel)
-	return ctx, func() {
-		release()
-		cancel()
-	}
-}
-
 // Sleep waits for the given time, or fails with the reason that ctx ended first.
 func Sleep(ctx context.Context, d time.Duration) error {
 	select {

@@ -43,12 +43,7 @@ type place struct {
 
 // Run is a session for [Trail.Supervise]. It goes on until it fails, or stop ends.
 func (f *Follower) Run(ctx, stop context.Context, t *Trail) error {
-	ctx, cancel := task.Until(ctx, stop)
-	defer cancel()
-	if err := f.run(ctx, t); stop.Err() == nil {
-		return err
-	}
-	return nil
+	return task.Until(ctx, stop, func(ctx context.Context) error { return f.run(ctx, t) })
 }
 
 func (f *Follower) run(ctx context.Context, t *Trail) error {

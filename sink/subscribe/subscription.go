@@ -13,7 +13,6 @@ import (
 	"github.com/nats-io/nats.go"
 	"golang.org/x/sync/errgroup"
 
-	"github.com/nodetrail/nodetrail/internal/task"
 	"github.com/nodetrail/nodetrail/internal/trail"
 	"github.com/nodetrail/nodetrail/schemas"
 )
@@ -170,16 +169,16 @@ func (r *runner) insist(ctx, stop context.Context, e schemas.Entry) error {
 	if err == nil {
 		return nil
 	}
-	waiting, cancel := task.Until(ctx, stop)
-	defer cancel()
 	pace := backoff.NewExponentialBackOff()
 	pace.InitialInterval, pace.Multiplier, pace.MaxInterval = 100*time.Millisecond, 2, 30*time.Second
 	for ; err != nil; err = r.call(ctx, e) {
-		if waiting.Err() == nil {
-			r.Log.Warn("nodetrail: the handler failed; retrying", "subscription", r.Name, "about", e.About(), "error", err)
-		}
-		if err := task.Sleep(waiting, pace.NextBackOff()); err != nil {
-			return err
+		r.Log.Warn("nodetrail: the handler failed, and will get the record again", "subscription", r.Name, "about", e.About(), "error", err)
+		select {
+		case <-time.After(pace.NextBackOff()):
+		case <-stop.Done():
+			return stop.Err()
+		case <-ctx.Done():
+			return context.Cause(ctx)
 		}
 	}
 	return nil
