@@ -29,6 +29,9 @@ type Life struct {
 	changes map[string]schemas.FieldChange
 }
 
+// Pool names the pool whose budgets govern the node.
+func (l *Life) Pool() string { return poolOf(l.Last).name }
+
 // advance takes a life's next decision, and reports whether the pool should be counted for it.
 func (l *Life) advance(record *Decided) (count bool) {
 	d, was := &record.Data, l.Last

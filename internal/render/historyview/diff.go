@@ -60,9 +60,9 @@ func outcomes(g history.Group) string {
 	var parts []string
 	for _, outcome := range []history.Outcome{history.Broken, history.Allowed, history.NotApplicable, history.Unknown} {
 		if counts[outcome] == g.Count {
-			return describeOutcome(outcome)
+			return DescribeOutcome(outcome)
 		} else if counts[outcome] > 0 {
-			parts = append(parts, fmt.Sprintf("%d %s", counts[outcome], describeOutcome(outcome)))
+			parts = append(parts, fmt.Sprintf("%d %s", counts[outcome], DescribeOutcome(outcome)))
 		}
 	}
 	return strings.Join(parts, ", ")

@@ -68,7 +68,8 @@ func describeCause(cause schemas.Cause, basis schemas.Basis) string {
 	return string(cause)
 }
 
-func describeOutcome(outcome history.Outcome) string {
+// DescribeOutcome words an outcome.
+func DescribeOutcome(outcome history.Outcome) string {
 	switch outcome {
 	case history.Broken:
 		return "BROKEN"

@@ -14,12 +14,15 @@ import (
 // namesakes is how many of the other nodes of one name are listed.
 const namesakes = 5
 
-// Story writes one life: what became of the node, and then each step.
-func (v View) Story(s history.Story, now time.Time) {
+// Fact is one line about a life. One without a name goes on from the one before. The text is not yet [render.Safe].
+type Fact struct{ Name, Text string }
+
+// Facts words what became of a node, with times in the view's zone. It writes nothing.
+func (v View) Facts(s *history.Life, now time.Time) (facts []Fact) {
 	d := s.Last
 	field := func(name, text string) {
 		if text != "" {
-			v.line("%-9s%s", name, text)
+			facts = append(facts, Fact{name, text})
 		}
 	}
 	field("Node", d.Node+" in "+d.Cluster)
@@ -49,12 +52,20 @@ func (v View) Story(s history.Story, now time.Time) {
 		if !j.At.IsZero() && (d.State == schemas.Disrupting || j.Reason != "") {
 			field("Began", v.time(j.At))
 		}
-		field("Budget", describeOutcome(j.Outcome)+": "+j.Why)
+		field("Budget", DescribeOutcome(j.Outcome)+": "+j.Why)
 		for _, b := range j.Budgets {
 			field("", "  in force: "+budget.Describe(b))
 		}
 	}
+	return facts
+}
 
+// Story writes one life: what became of the node, and then each step.
+func (v View) Story(s history.Story, now time.Time) {
+	d := s.Last
+	for _, fact := range v.Facts(s.Life, now) {
+		v.line("%-9s%s", fact.Name, fact.Text)
+	}
 	v.line("")
 	var rows [][]string
 	for _, step := range s.Steps {
