@@ -1,7 +1,9 @@
 package sink
 
 import (
+	"cmp"
 	"context"
+	"iter"
 	"math"
 	"slices"
 	"strconv"
@@ -9,7 +11,6 @@ import (
 
 	"github.com/prometheus/client_golang/prometheus"
 	"github.com/prometheus/client_golang/prometheus/promauto"
-	"golang.org/x/sync/errgroup"
 
 	"github.com/nodetrail/nodetrail/internal/fleet"
 	"github.com/nodetrail/nodetrail/internal/trail"
@@ -60,54 +61,27 @@ func (m *metrics) countWindow(t schemas.Transition) { m.windows.WithLabelValues(
 
 // follow keeps the fleet up to date, for one session.
 func (m *metrics) follow(ctx context.Context, t *trail.Trail) error {
-	current := fleet.NewLean()
-	rest, err := ReadFleet(ctx, t, current)
-	if err != nil {
-		return err
-	}
-	m.publish(current)
 	defer m.publish(nil)
-	group, ctx := errgroup.WithContext(ctx)
-	for _, query := range rest {
-		group.Go(func() error {
-			return fold(ctx, t, query, func(e schemas.Entry) bool {
-				m.mu.Lock()
-				defer m.mu.Unlock()
-				return current.Apply(e)
-			})
-		})
+	var current *fleet.Fleet
+	apply := func(message trail.Message) error {
+		if entry, err := trail.DecodeEntry(message); err == nil {
+			m.mu.Lock()
+			defer m.mu.Unlock()
+			current.Apply(entry)
+		}
+		return nil
 	}
-	return group.Wait()
-}
-
-// ReadFleet folds the current nodes and pools, of the given cluster or of all, into f.
-// It returns the queries that follow all that comes after.
-func ReadFleet(ctx context.Context, t *trail.Trail, f *fleet.Fleet, cluster ...string) (rest []trail.Query, err error) {
-	for _, kind := range []schemas.Type{schemas.TypeDecision, schemas.TypeWindow} {
-		stream, err := t.Stream(ctx, kind.Stream())
-		if err != nil {
-			return nil, err
+	follower := trail.Follower{Heads: true, Next: apply, Past: func(past iter.Seq2[trail.Message, error]) error {
+		current = fleet.NewLean()
+		for message, err := range past {
+			if err := cmp.Or(err, apply(message)); err != nil {
+				return err
+			}
 		}
-		query := trail.Query{Stream: kind.Stream(), Subjects: []string{kind.Under(cluster...)}, Heads: true}
-		if err := fold(ctx, t, query, f.Apply); err != nil {
-			return nil, err
-		}
-		query.Heads, query.After, query.Follow = false, stream.State.LastSeq, true
-		rest = append(rest, query)
-	}
-	return rest, nil
-}
-
-func fold(ctx context.Context, t *trail.Trail, query trail.Query, apply func(schemas.Entry) bool) error {
-	for m, err := range t.Read(ctx, query) {
-		if err != nil {
-			return err
-		}
-		if entry, err := trail.DecodeEntry(m); err == nil {
-			apply(entry)
-		}
-	}
-	return nil
+		m.publish(current)
+		return nil
+	}}
+	return follower.Run(ctx, context.Background(), t)
 }
 
 func (m *metrics) publish(f *fleet.Fleet) {

@@ -20,7 +20,10 @@ func prune(ctx context.Context, t *trail.Trail) error {
 	if err != nil || decisions.Config.MaxAge == 0 {
 		return err
 	}
-	horizon := time.Now().Add(-decisions.Config.MaxAge)
+	return pruneBefore(ctx, t, time.Now().Add(-decisions.Config.MaxAge))
+}
+
+func pruneBefore(ctx context.Context, t *trail.Trail, horizon time.Time) error {
 	type expired struct {
 		count int
 		last  trail.Message

@@ -12,10 +12,10 @@ import (
 	"go.uber.org/zap"
 
 	"github.com/nodetrail/nodetrail/ingest"
-	"github.com/nodetrail/nodetrail/internal/fleet"
+	"github.com/nodetrail/nodetrail/internal/history"
 	"github.com/nodetrail/nodetrail/internal/render"
+	"github.com/nodetrail/nodetrail/internal/render/historyview"
 	"github.com/nodetrail/nodetrail/schemas"
-	"github.com/nodetrail/nodetrail/sink"
 	"github.com/nodetrail/nodetrail/sink/output"
 )
 
@@ -48,7 +48,6 @@ func (a *app) sumUp(ctx context.Context, sync ingest.Sync) {
 	if file != nil && file.Outdated() > 0 {
 		a.Log.Warn("skipped states that are older than what the trail already holds for their nodes", zap.Int("states", file.Outdated()))
 	}
-	current := fleet.NewLean()
 	if a.narrator == nil {
 		message := "in sync, and watching"
 		if file != nil {
@@ -57,7 +56,12 @@ func (a *app) sumUp(ctx context.Context, sync ingest.Sync) {
 		a.Log.Info(message, zap.String("cluster", cluster), zap.Int("nodes", sync.Nodes), zap.Int("resumed", sync.Resumed), zap.Int("changes", sync.Changes))
 		return
 	}
-	if _, err := sink.ReadFleet(ctx, a.roles[0].trail, current, cluster); err != nil {
+	past, err := history.Open(ctx, a.roles[0].trail)
+	var current history.Fleet
+	if err == nil {
+		current, err = past.FleetAt(ctx, time.Time{}, schemas.Filter{Clusters: []string{cluster}})
+	}
+	if err != nil {
 		return // The roles report the outage.
 	}
 
@@ -69,20 +73,18 @@ func (a *app) sumUp(ctx context.Context, sync ingest.Sync) {
 		fmt.Fprintf(&b, "… and %d more; \"nodetrail classify\" lists them all.\n", hidden)
 		n.initial = initialLines
 	}
-	fleetNow := render.Count(current.Len(), "node") + verdicts(current)
-	switch {
+	switch changes := render.Count(sync.Changes, "change"); {
 	case file != nil:
-		fmt.Fprintf(&b, "\nRecorded %s from %s, which leaves %s.\n", render.Count(sync.Changes, "change"), render.Safe(file.Name), fleetNow)
+		fmt.Fprintf(&b, "\nRecorded %s from %s.\n", changes, render.Safe(file.Name))
 	case sync.First:
-		fmt.Fprintf(&b, "\nFirst sync of cluster %s: %s.\n", cluster, fleetNow)
+		fmt.Fprintf(&b, "\nRecorded the first sync of cluster %s.\n", cluster)
 	default:
-		fmt.Fprintf(&b, "\nResumed cluster %s with %s in the trail, and found %s since. It now has %s.\n",
-			cluster, render.Count(sync.Resumed, "node"), render.Count(sync.Changes, "change"), fleetNow)
+		fmt.Fprintf(&b, "\nResumed cluster %s with %s in the trail, and found %s since.\n", cluster, render.Count(sync.Resumed, "node"), changes)
 	}
-	if pools := current.Pools(); len(pools) > 0 {
-		b.WriteString("\nBudgets in force, as disruptions left of those allowed:\n")
-		writePools(&b, pools, n.stdout.Lines.Zone)
+	if len(current.Pools) > 0 {
+		b.WriteString("\nDisruption budgets in force:\n")
 	}
+	historyview.View{W: &b, Zone: n.stdout.Lines.Zone}.Pools(current)
 	if file == nil {
 		b.WriteString("\nWatching for changes; Ctrl-C stops.")
 		if server := a.bus.embedded; server != nil {
@@ -95,46 +97,4 @@ func (a *app) sumUp(ctx context.Context, sync ingest.Sync) {
 		b.WriteString("\n")
 	}
 	_, _ = io.WriteString(n.stdout.W, b.String()) // The next record reports a failure.
-}
-
-func verdicts(f *fleet.Fleet) string {
-	var parts []string
-	counts := f.Verdicts()
-	for _, verdict := range schemas.Verdicts() {
-		if counts[verdict] > 0 {
-			parts = append(parts, fmt.Sprintf("%d %s", counts[verdict], verdict))
-		}
-	}
-	if len(parts) == 0 {
-		return ""
-	}
-	return " (" + strings.Join(parts, ", ") + ")"
-}
-
-func writePools(w io.Writer, pools []fleet.Pool, zone *time.Location) {
-	table := render.NewTable(w, "POOL", "SOURCE", "NODES", "DRIFTED", "EMPTY", "UNDERUTILIZED", "NEXT EDGE")
-	for _, pool := range pools {
-		window := &pool.Window.Data
-		row := []string{window.Pool, string(window.Source), fmt.Sprint(pool.Total)}
-		for _, reason := range schemas.DisruptionReasons() {
-			allowed, limited := pool.Allowed(reason)
-			remaining, _ := pool.Remaining(reason)
-			switch {
-			case !limited:
-				row = append(row, "unlimited")
-			case window.Transition == schemas.Invalid:
-				row = append(row, "invalid")
-			case slices.Contains(window.Blocked, reason):
-				row = append(row, "blocked")
-			default:
-				row = append(row, fmt.Sprintf("%d of %d", remaining, allowed))
-			}
-		}
-		next := ""
-		if !window.Next.IsZero() {
-			next = window.Next.In(zone).Format("Mon 2006-01-02 15:04 MST")
-		}
-		table.Row(append(row, next)...)
-	}
-	_ = table.Flush()
 }

@@ -94,6 +94,9 @@ func (f *Fleet) Apply(e schemas.Entry) bool {
 
 func (f *Fleet) applyDecision(record *schemas.Record[schemas.Decision]) bool {
 	d := &record.Data
+	if d.Reason == schemas.ReasonUnreadableRecord {
+		return false // It says nothing about the node, not even that it exists.
+	}
 	k, v := key{d.Cluster, d.Node}, version{d.Revision, record.Time}
 	held := f.nodes[k]
 	if d.Change == schemas.Amended {
