@@ -29,8 +29,13 @@ NODETRAIL_METRICS_ADDR.`,
 		},
 	}
 	root.SetFlagErrorFunc(func(_ *cobra.Command, err error) error { return usageError{err} })
-	root.AddCommand(newRun(), newIngest(), newWorker(), newSink(), newVersion())
 	root.AddCommand(
+		newRun(),
+		newIngest(),
+		newWorker(),
+		newSink(),
+		newStatus(),
+		newVersion(),
 		newClassify(),
 		newBudget(),
 		newReplay(),

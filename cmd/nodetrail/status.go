@@ -1,0 +1,44 @@
+package main
+
+import (
+	"github.com/spf13/cobra"
+
+	"github.com/nodetrail/nodetrail/internal/broker"
+	"github.com/nodetrail/nodetrail/internal/render"
+	"github.com/nodetrail/nodetrail/internal/status"
+	"github.com/nodetrail/nodetrail/internal/trail"
+)
+
+func newStatus() *cobra.Command {
+	var (
+		source broker.Source
+		zone   zoneFlag
+		output format
+	)
+	cmd := &cobra.Command{
+		Use:   "status",
+		Short: "Show lag, coverage and the health of each role",
+		Long: `Show what needs attention, each cluster's last contact, each role and output,
+the lag, and what the streams hold. -o json prints it as one object, whose
+"problems" is empty if all is well.`,
+		RunE: func(cmd *cobra.Command, _ []string) error {
+			js, release, err := source.Open(cmd.Context(), "nodetrail status")
+			if err != nil {
+				return err
+			}
+			defer release()
+			s, err := status.Read(cmd.Context(), trail.New(js, trail.Options{}))
+			if err != nil {
+				return err
+			}
+			if s.DiskBytes = source.DiskUse(); output == formatJSON {
+				return render.JSON(cmd.OutOrStdout(), s)
+			}
+			return s.Write(cmd.OutOrStdout(), zone.location())
+		},
+	}
+	registerSource(cmd, &source)
+	zone.register(cmd.Flags())
+	output.register(cmd.Flags())
+	return cmd
+}

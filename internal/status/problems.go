@@ -1,0 +1,44 @@
+package status
+
+import (
+	"fmt"
+	"slices"
+
+	"github.com/nodetrail/nodetrail/internal/render"
+	"github.com/nodetrail/nodetrail/schemas"
+)
+
+// nearlyFull is the share of the store's limit from which it needs attention.
+const nearlyFull = 0.8
+
+func problems(s Status) []string {
+	found := []string{}
+	note := func(when bool, format string, args ...any) {
+		if when {
+			found = append(found, fmt.Sprintf(format, args...))
+		}
+	}
+	ready := func(role string) bool {
+		return slices.ContainsFunc(s.Roles, func(r Role) bool { return r.Role == role && r.State == Ready })
+	}
+	live := false
+	for _, c := range s.Clusters {
+		live = live || c.Source == schemas.SourceCluster
+		note(c.Source == schemas.SourceCluster && !c.Watching, "no ingest is recording cluster %s", c.Cluster)
+	}
+	note(!ready("worker") && (live || s.Lag > 0), "no worker is ready, with %s waiting", render.Count(int(s.Lag), "record"))
+	note(!ready("sink") && live, "no sink is ready, so windows are not announced and outputs get nothing")
+	for _, r := range s.Roles {
+		note(r.State == NotReady, "%s %s: %s", r.Role, r.Instance, r.Problem)
+	}
+	for _, o := range s.Outputs {
+		note(o.Running && !o.FailingSince.IsZero(), "output %s is failing: %s", o.Name, o.LastError)
+		note(len(o.SetAside) > 0, "output %s has set aside %s", o.Name, render.Count(len(o.SetAside), "record"))
+	}
+	for _, stream := range s.Streams {
+		note(stream.Current < stream.Replicas, "stream %s has %d of %d replicas up to date", stream.Name, stream.Current, stream.Replicas)
+	}
+	note(s.StoreLimitBytes > 0 && float64(s.StoreBytes) > nearlyFull*float64(s.StoreLimitBytes),
+		"the store holds %s of %s; when it is full, nothing more is recorded", size(s.StoreBytes), size(s.StoreLimitBytes))
+	return found
+}

@@ -1,0 +1,85 @@
+package status
+
+import (
+	"fmt"
+	"io"
+	"strconv"
+	"strings"
+	"time"
+
+	"github.com/nodetrail/nodetrail/internal/moment"
+	"github.com/nodetrail/nodetrail/internal/render"
+	"github.com/nodetrail/nodetrail/sink/output"
+)
+
+// Write shows the status for people, with what needs attention first.
+func (s Status) Write(w io.Writer, zone *time.Location) error {
+	var b strings.Builder
+	stamp := func(t time.Time) string {
+		if t.IsZero() {
+			return ""
+		}
+		return t.In(zone).Format("2006-01-02 15:04:05 MST")
+	}
+	ago := func(t time.Time) string {
+		if t.IsZero() {
+			return ""
+		}
+		return moment.FormatDuration(max(s.At.Sub(t), 0).Round(time.Second)) + " ago"
+	}
+	section := func(columns ...string) *render.Table {
+		b.WriteByte('\n')
+		return render.NewTable(&b, columns...)
+	}
+
+	if len(s.Problems) == 0 {
+		b.WriteString("Nothing needs attention.\n")
+	}
+	for _, problem := range s.Problems {
+		fmt.Fprintf(&b, "PROBLEM: %s\n", render.Safe(problem))
+	}
+
+	table := section("CLUSTER", "SOURCE", "WATCHING", "LAST CONTACT", "UNBROKEN SINCE", "LAST RECORD")
+	for _, c := range s.Clusters {
+		table.Row(c.Cluster, string(c.Source), map[bool]string{true: "yes", false: "no"}[c.Watching], ago(c.LastContact), stamp(c.WatchedSince), ago(c.LastRecord))
+	}
+	_ = table.Flush()
+
+	table = section("ROLE", "CLUSTER", "INSTANCE", "VERSION", "STATE", "LAST HEARD")
+	for _, r := range s.Roles {
+		table.Row(r.Role, r.Cluster, r.Instance, r.Version, string(r.State), ago(r.LastHeard))
+	}
+	_ = table.Flush()
+
+	table = section("STREAM", "MESSAGES", "SIZE", "OLDEST", "RETENTION", "REPLICAS")
+	for _, stream := range s.Streams {
+		retention := ""
+		if stream.RetentionSeconds > 0 {
+			retention = moment.FormatDuration(time.Duration(stream.RetentionSeconds) * time.Second)
+		}
+		table.Row(stream.Name, strconv.FormatUint(stream.Messages, 10), size(stream.Bytes), stamp(stream.Oldest), retention, fmt.Sprintf("%d/%d", stream.Current, stream.Replicas))
+	}
+	_ = table.Flush()
+
+	fmt.Fprintf(&b, "\nLag: %s to decide.\nStore: %s", render.Count(int(s.Lag), "node record"), size(s.StoreBytes))
+	if s.StoreLimitBytes > 0 {
+		b.WriteString(" of " + size(s.StoreLimitBytes))
+	}
+	if b.WriteString(" before compression"); s.DiskBytes > 0 {
+		b.WriteString(", " + size(s.DiskBytes) + " on disk")
+	}
+	if b.WriteString(".\n"); len(s.Outputs) > 0 {
+		b.WriteByte('\n')
+		_ = output.WriteTables(&b, s.Outputs, zone)
+	}
+	_, err := io.WriteString(w, b.String())
+	return err
+}
+
+func size(bytes uint64) string {
+	value, unit := float64(bytes)/1024, 0
+	for ; value >= 1024 && unit < 3; unit++ {
+		value /= 1024
+	}
+	return fmt.Sprintf("%.1f %ciB", value, "KMGT"[unit])
+}
