@@ -27,8 +27,7 @@ type NATS struct {
 // NATSServer keeps its port and store across restarts.
 type NATSServer struct {
 	*Process
-	Name, Address, Dir string
-	config             string
+	Name, Address, Dir, Config string
 }
 
 // StartNATS starts size servers, each with any extra lines in its configuration.
@@ -42,9 +41,9 @@ func StartNATS(t testing.TB, size int, extra ...string) *NATS {
 		s := &NATSServer{Name: fmt.Sprintf("n%d", i), Address: fmt.Sprintf("127.0.0.1:%d", natstest.FreePort(t)), Dir: t.TempDir()}
 		config := fmt.Sprintf("server_name: %s\nlisten: %q\njetstream { store_dir: %q }\n%s\n", s.Name, s.Address, s.Dir, strings.Join(extra, "\n"))
 		if size > 1 {
-			config += fmt.Sprintf("cluster { name: test, listen: %q, routes: [nats://%s] }\n", route, strings.Join(routes, ", nats://"))
+			config += fmt.Sprintf("cluster { name: test, no_advertise: true, listen: %q, routes: [nats://%s] }\n", route, strings.Join(routes, ", nats://"))
 		}
-		s.config = WriteFile(t, "nats.conf", config)
+		s.Config = WriteFile(t, "nats.conf", config)
 		s.Start(t)
 		n.Servers = append(n.Servers, s)
 	}
@@ -54,7 +53,7 @@ func StartNATS(t testing.TB, size int, extra ...string) *NATS {
 // Start starts a server that is not running.
 func (s *NATSServer) Start(t testing.TB) {
 	t.Helper()
-	s.Process = Start(t, Command(t, NATSBinary(t), "-c", s.config))
+	s.Process = Start(t, Command(t, NATSBinary(t), "-c", s.Config))
 	s.Await("Server is ready")
 }
 

@@ -100,6 +100,17 @@ func (p *Process) Stderr() string { return p.stderr.String() }
 // Pid is the process's ID.
 func (p *Process) Pid() int { return p.cmd.Process.Pid }
 
+// PeakRSS is the most memory, in bytes, that the running process has held. It needs Linux's /proc.
+func (p *Process) PeakRSS() (peak int64) {
+	p.t.Helper()
+	status, err := os.ReadFile(fmt.Sprintf("/proc/%d/status", p.Pid()))
+	check(p.t, err)
+	_, rest, _ := strings.Cut(string(status), "VmHWM:")
+	_, err = fmt.Sscan(rest, &peak)
+	check(p.t, err)
+	return peak << 10
+}
+
 // Await waits until either output holds text.
 func (p *Process) Await(text string) {
 	p.t.Helper()

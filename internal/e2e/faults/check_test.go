@@ -1,0 +1,81 @@
+package faults
+
+import (
+	"slices"
+	"strconv"
+	"testing"
+	"time"
+
+	"github.com/nodetrail/nodetrail/internal/trail"
+	"github.com/nodetrail/nodetrail/processor/classify"
+	"github.com/nodetrail/nodetrail/schemas"
+)
+
+// goodHistory has one hybrid node with two updates, and one pool with one window.
+func goodHistory() History {
+	start := time.Date(2027, 1, 2, 2, 30, 0, 0, time.UTC)
+	h := History{Cluster: map[string]State{"n": {"u", 2}}, Log: `WARN ignoring a node {"node": "n"}` + "\n", Until: start.Add(2 * time.Hour)}
+	rules, _ := classify.Compile(schemas.Rules{})
+	var previous *schemas.Decision
+	for step := range 3 {
+		o := schemas.Observation{Cluster: "c", Node: "n", Revision: uint64(step + 1), Change: schemas.Added, RulesVersion: schemas.BuiltinRules, Object: &schemas.Node{
+			Name: "n", UID: "u", ProviderID: "eks-hybrid:///r/c/n", Labels: map[string]string{StepLabel: strconv.Itoa(step)},
+		}}
+		if step > 0 {
+			o.Change, o.Changes = schemas.Updated, []schemas.FieldChange{{Field: "labels." + StepLabel}}
+		}
+		record := &trail.Stored[schemas.Observation]{Record: schemas.NewRecord(o, start), Seq: o.Revision, StoredAt: start}
+		decision := schemas.NewDecision(rules.Decide(&o, start, previous), start, record.AsOrigin())
+		h.Records, h.Decisions = append(h.Records, record), append(h.Decisions, &trail.Stored[schemas.Decision]{Record: decision})
+		h.Delivered, previous = append(h.Delivered, decision.ID, decision.ID), &decision.Data
+	}
+	pool := schemas.Pool{Pool: "p", Budgets: []schemas.Budget{{Nodes: "0", Schedule: "0 3 * * *", Duration: "30m"}}}
+	h.Pools = append(h.Pools, &trail.Stored[schemas.Pool]{Record: schemas.NewRecord(pool, start), StoredAt: start})
+	for i, transition := range []schemas.Transition{schemas.Changed, schemas.Started, schemas.Ended} {
+		window := schemas.NewRecord(schemas.Window{Pool: "p", Transition: transition, At: start.Add(time.Duration(i) * 30 * time.Minute)}, start)
+		h.Windows, h.Delivered = append(h.Windows, &trail.Stored[schemas.Window]{Record: window}), append(h.Delivered, window.ID)
+	}
+	return h
+}
+
+func TestEachCheckerCanFail(t *testing.T) {
+	tried := map[string]bool{}
+	for _, c := range []struct {
+		checker, name string
+		damage        func(*History)
+	}{
+		{"Once", "a decision is stored twice", func(h *History) { h.Decisions = append(h.Decisions, h.Decisions[2]) }},
+		{"Once", "a record has no decision", func(h *History) { h.Decisions = h.Decisions[:2] }},
+		{"Once", "a decision has no record", func(h *History) { h.Records = h.Records[:2] }},
+		{"Once", "a later version's record has no decision", func(h *History) { h.Unreadable = []string{"x"} }},
+		{"Ordered", "two decisions are swapped", func(h *History) { slices.Reverse(h.Decisions[1:]) }},
+		{"Converges", "a removal is missed", func(h *History) { delete(h.Cluster, "n") }},
+		{"Converges", "a node is missed", func(h *History) { h.Cluster["m"] = State{UID: "v"} }},
+		{"Converges", "a new UID is missed", func(h *History) { h.Cluster["n"] = State{"v", 2} }},
+		{"Complete", "a change is skipped in silence", func(h *History) { h.Records = slices.Delete(h.Records, 1, 2) }},
+		{"Complete", "a change is recorded twice", func(h *History) { h.Records = append(h.Records, h.Records[2]) }},
+		{"Complete", "a living node is added", func(h *History) { h.Records[2].Data.Change, h.Records[2].Data.Inferred = schemas.Added, true }},
+		{"Quiet", "a heartbeat is recorded", func(h *History) { h.Records[1].Data.Changes = nil }},
+		{"Quiet", "a node is logged twice", func(h *History) { h.Log += h.Log }},
+		{"Replayable", "a verdict is wrong", func(h *History) { h.Decisions[2].Data.Verdict = schemas.Managed }},
+		{"Replayable", "rules are missing", func(h *History) { h.Records[0].Data.RulesVersion = "abc" }},
+		{"Delivered", "a record is not delivered", func(h *History) { h.Delivered = h.Delivered[2:] }},
+		{"Delivered", "a record overtakes another", func(h *History) { h.Delivered = append([]string{h.Decisions[1].ID}, h.Delivered...) }},
+		{"Windows", "an edge is missing", func(h *History) { h.Windows = h.Windows[:2] }},
+		{"Windows", "an edge is stored twice", func(h *History) { h.Windows = append(h.Windows, h.Windows[2]) }},
+	} {
+		t.Run(c.name, func(t *testing.T) {
+			h, check := goodHistory(), Checkers[c.checker]
+			if err := check(h); err != nil {
+				t.Fatalf("before the damage: %v", err)
+			}
+			if c.damage(&h); check(h) == nil {
+				t.Errorf("%s passes", c.checker)
+			}
+		})
+		tried[c.checker] = true
+	}
+	if len(tried) != len(Checkers) {
+		t.Errorf("only %v are tested", tried)
+	}
+}
