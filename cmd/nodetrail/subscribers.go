@@ -1,6 +1,7 @@
 package main
 
 import (
+	"errors"
 	"fmt"
 	"time"
 
@@ -12,16 +13,19 @@ import (
 )
 
 func newSubscribers() *cobra.Command {
-	var since timeFlag
+	var (
+		since timeFlag
+		zone  zoneFlag
+	)
 	add := onSubscription(&cobra.Command{
 		Use:   "add NAME",
 		Short: "Create the consumers of a Go subscription that runs in a read-only account",
 		Long: `Add creates the consumer subscriber-NAME in the streams of decisions and windows,
 which a read-only account cannot do for itself. An existing one keeps its position.
 
-` + "A TIME is as for tail, in the local zone.",
+` + timeHelp,
 	}, func(cmd *cobra.Command, s subscribe.Subscription, conn *nats.Conn) (err error) {
-		if s.Since, err = since.resolve(time.Now(), time.Local); err != nil {
+		if s.Since, err = since.resolve(time.Now(), zone.location()); err != nil {
 			return err
 		}
 		if err := s.Create(cmd.Context(), conn); err != nil {
@@ -30,6 +34,7 @@ which a read-only account cannot do for itself. An existing one keeps its positi
 		return say(cmd, "Subscription %s is ready. Its account must import the consumer subscriber-%[1]s of both streams.", s.Name)
 	})
 	since.register(add.Flags(), "since", "now", "start with the records stored since this `TIME`")
+	zone.register(add.Flags())
 
 	remove := onSubscription(&cobra.Command{Use: "remove NAME", Short: "Forget a subscription's position"},
 		func(cmd *cobra.Command, s subscribe.Subscription, conn *nats.Conn) error {
@@ -58,7 +63,10 @@ func onSubscription(cmd *cobra.Command, run func(*cobra.Command, subscribe.Subsc
 			return err
 		}
 		defer release()
-		return run(cmd, subscribe.Subscription{Name: args[0]}, js.Conn())
+		if err = run(cmd, subscribe.Subscription{Name: args[0]}, js.Conn()); errors.Is(err, nats.ErrNoResponders) {
+			return errors.New("this account cannot create or delete consumers: connect as nodetrail's own user, not as the subscriber")
+		}
+		return err
 	}
 	return cmd
 }

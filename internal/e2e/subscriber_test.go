@@ -43,10 +43,10 @@ func TestTheGoExampleRunsOutsideTheCheckoutThroughAReadOnlyAccount(t *testing.T)
 	if err != nil {
 		t.Fatal(err)
 	}
-	server := rig.StartNATS(t, 1, "NODETRAIL_NATS_PASSWORD: writer", "EXAMPLE_NATS_PASSWORD: reader", string(accounts)).Servers[0]
-	writer, reader := fmt.Sprint("nats://nodetrail:writer@", server.Address), fmt.Sprint("nats://example:reader@", server.Address)
+	servers := rig.StartNATS(t, 3, "NODETRAIL_NATS_PASSWORD: writer", "EXAMPLE_NATS_PASSWORD: reader", string(accounts)).Servers
+	writer, reader := fmt.Sprint("nats://nodetrail:writer@", servers[0].Address), fmt.Sprint("nats://example:reader@", servers[1].Address)
 	record := func(spec string) {
-		rig.Output(t, "run", "--nats", writer, "--from", rig.WriteFile(t, "node.json", `{"kind": "Node", "metadata": {"name": "a", "uid": "u"}, "spec": `+spec+`,
+		rig.Output(t, "run", "--nats", writer, "--replicas", "3", "--from", rig.WriteFile(t, "node.json", `{"kind": "Node", "metadata": {"name": "a", "uid": "u"}, "spec": `+spec+`,
 			"status": {"addresses": [{"type": "InternalIP", "address": "10.0.0.1"}]}}`))
 	}
 	record(`{}`)

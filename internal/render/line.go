@@ -151,7 +151,7 @@ func describeRemoval(d *schemas.Decision, at time.Time) (parts []string) {
 	if !d.CreatedAt.IsZero() && at.After(d.CreatedAt) {
 		parts = append(parts, "lived "+moment.Roughly(at.Sub(d.CreatedAt)))
 	}
-	if !d.DisruptionBeganAt.IsZero() && at.After(d.DisruptionBeganAt) {
+	if !d.DisruptionBeganAt.IsZero() && at.Sub(d.DisruptionBeganAt) >= time.Second {
 		parts = append(parts, "disrupting for "+moment.Roughly(at.Sub(d.DisruptionBeganAt)))
 	}
 	return parts

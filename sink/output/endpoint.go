@@ -27,6 +27,8 @@ const (
 	defaultTimeout = 10 * time.Second
 	firstRetry     = 200 * time.Millisecond
 	slowestRetry   = 30 * time.Second
+	// shortestOutage is how long all requests must have failed for a success to cut the others' waits short.
+	shortestOutage = time.Second
 	// longestPause bounds what Retry-After can ask for.
 	longestPause = time.Hour
 	// An error quotes this much of a response, and this much is read so that the connection can be used again.
@@ -68,6 +70,8 @@ type endpoint struct {
 	warned    time.Time // When a refusal was last logged.
 	// accepted is when the latest request that succeeded was sent.
 	accepted time.Time
+	// back is closed, and replaced, when an outage ends.
+	back chan struct{}
 }
 
 func (o *Output) connect(to Endpoint, concurrency int) error {
@@ -90,6 +94,7 @@ func (o *Output) connect(to Endpoint, concurrency int) error {
 		log:    o.opts.Log.With(zap.String("output", o.name)),
 		outage: outage.New("output "+o.name, o.opts.Log),
 		news:   task.NewSignal(),
+		back:   make(chan struct{}),
 		health: health{Output: o.name, Host: u.Host},
 	}
 	return nil
@@ -159,12 +164,16 @@ func (e *endpoint) send(ctx, stop context.Context, t *trail.Trail, r request, it
 	}
 }
 
-// acquire waits for delay, for a free slot and for any Retry-After.
+// acquire waits for delay or the end of an outage, and then for a free slot and for any Retry-After.
 func (e *endpoint) acquire(ctx, stop context.Context, delay time.Duration) error {
 	for {
 		if delay > 0 {
+			e.mu.Lock()
+			back := e.back
+			e.mu.Unlock()
 			select {
 			case <-time.After(delay):
+			case <-back:
 			case <-stop.Done():
 				return errStopped
 			case <-ctx.Done():

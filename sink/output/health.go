@@ -29,6 +29,10 @@ func (e *endpoint) succeeded(sent time.Time, records int) {
 	if sent.After(e.accepted) {
 		e.accepted = sent
 	}
+	if since := e.health.FailingSince; !since.IsZero() && time.Since(since) > shortestOutage {
+		close(e.back)
+		e.back = make(chan struct{})
+	}
 	e.answered()
 }
 

@@ -111,7 +111,16 @@ func (w *webhook) crashes(about string, a answer) bool {
 	if c.proven.IsZero() && w.endpoint.acceptedSince(c.first) {
 		c.proven = time.Now()
 	}
-	return !c.proven.IsZero() && time.Since(c.proven) >= w.GiveUpAfter
+	if c.proven.IsZero() || time.Since(c.proven) < w.GiveUpAfter {
+		return false
+	}
+	// A receiver that accepted some records on its way down has failed every node that came since.
+	for _, other := range w.crashing.Range {
+		if !w.endpoint.acceptedSince(other.(*crash).first) {
+			return false
+		}
+	}
+	return true
 }
 
 // crash is a run of status 500 for one node or pool.

@@ -272,3 +272,30 @@ func TestARecordThatBreaksTheReceiverHoldsUpOnlyItsNodeAndNotForEver(t *testing.
 		return s.Running && s.Lag == 0 && len(s.SetAside) == 0 && s.LastError == ""
 	})
 }
+
+func TestAReceiverThatFailsGraduallyHasNothingSetAside(t *testing.T) {
+	tr := newTrail(t)
+	var (
+		up    atomic.Bool
+		tries atomic.Int32
+	)
+	r := newReceiver(t, func(p *post) int {
+		if p.record.Subject == "early" {
+			tries.Add(1)
+		}
+		if p.record.Subject == "lucky" || up.Load() {
+			return http.StatusOK
+		}
+		return http.StatusInternalServerError
+	})
+	r.GiveUpAfter = time.Second
+	natstest.Decide(t, tr, "early", schemas.Added)
+	start(t, tr, r.output(t, "hook", output.Options{}))
+	awaitStatus(t, tr, func(s output.Status) bool { return s.LastError != "" })
+	natstest.Decide(t, tr, "lucky", schemas.Added)
+	r.Await(t, 1)
+	natstest.Decide(t, tr, "late", schemas.Added)
+	awaitStatus(t, tr, func(s output.Status) bool { return tries.Load() >= 6 || len(s.SetAside) > 0 })
+	up.Store(true)
+	r.Await(t, 3)
+}
