@@ -79,23 +79,42 @@ func (c *Cluster) claim() schemas.Cluster {
 func (c *Cluster) problem() error { return c.outage.Err() }
 
 func (c *Cluster) feed(stop context.Context, v *view, p *pools) error {
-	return task.While(stop, c.nodeInformer(v).run, func(ctx context.Context) error { return c.watchPools(ctx, p, v.unsettled) })
+	claims, events, evidenceListed := c.watchEvidence(v)
+	return task.While(stop, func(ctx context.Context) error {
+		_ = evidenceListed(ctx) // It fails only when asked to stop, as run then does.
+		return c.nodeInformer(v).run(ctx)
+	}, claims, events, func(ctx context.Context) error { return c.watchPools(ctx, p, v.unsettled) })
 }
 
-func (c *Cluster) nodeInformer(v *view) informer[*schemas.Node] {
+// seenNode is one revision of a Node, and who may have written it.
+type seenNode struct {
+	*schemas.Node
+	managers trim.FieldManagers
+}
+
+func (c *Cluster) nodeInformer(v *view) informer[seenNode] {
 	nodes, everListed := c.client.Core.Nodes(), false
-	return informer[*schemas.Node]{
+	return informer[seenNode]{
 		example: &corev1.Node{},
 		list: func(ctx context.Context, opts metav1.ListOptions) (runtime.Object, error) {
 			return nodes.List(ctx, opts)
 		},
 		watch: nodes.Watch,
-		trim:  func(object runtime.Object) *schemas.Node { return trim.Node(object.(*corev1.Node)) },
+		trim: func(object runtime.Object) seenNode {
+			node := object.(*corev1.Node)
+			return seenNode{managers: trim.FieldManagersOf(node.ManagedFields), Node: trim.Node(node)}
+		},
 		// Another cluster's nodes must never be taken for ours.
 		prepare: c.verify,
-		listed:  v.replace,
-		changed: func(node *schemas.Node, deleted bool) {
-			v.see(sighting{name: node.Name, node: node, deleted: deleted, live: true, at: now()})
+		listed: func(list []seenNode) {
+			nodes := make([]*schemas.Node, len(list))
+			for i, seen := range list {
+				nodes[i] = seen.Node
+			}
+			v.replace(nodes)
+		},
+		changed: func(seen seenNode, deleted bool) {
+			v.see(sighting{name: seen.Name, node: seen.Node, managers: seen.managers, deleted: deleted, live: true, at: now()})
 		},
 		probe: func(ctx context.Context) error {
 			defer func() {

@@ -11,6 +11,7 @@ import (
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 	"k8s.io/apimachinery/pkg/runtime"
 	"k8s.io/apimachinery/pkg/runtime/schema"
+	"k8s.io/apimachinery/pkg/watch"
 
 	"github.com/nodetrail/nodetrail/internal/kube"
 	"github.com/nodetrail/nodetrail/internal/manifest"
@@ -23,13 +24,25 @@ const lookAgainEvery = 5 * time.Second
 
 var errUnavailable = errors.New("the resource is not available")
 
-// followCustom runs an informer on a custom resource for as long as the cluster
+// custom selects objects of a resource that a cluster may lack, or keep from us.
+type custom struct {
+	resource          schema.GroupVersionResource
+	namespace, fields string
+}
+
+// followCustom runs an informer on such a resource for as long as the cluster
 // has it and lets us read it. Otherwise it calls unavailable, and says once what
 // is lost without the permission. It fills in inf's client and its broken.
-func followCustom[T any](ctx context.Context, c *Cluster, resource schema.GroupVersionResource, inf informer[T], loss string, unavailable func(absent bool)) error {
-	client := c.client.Dynamic.Resource(resource)
-	inf.example, inf.watch = &unstructured.Unstructured{}, client.Watch
+func followCustom[T any](ctx context.Context, c *Cluster, of custom, inf informer[T], loss string, unavailable func(absent bool)) error {
+	resource := of.resource
+	client := c.client.Dynamic.Resource(resource).Namespace(of.namespace)
+	inf.example = &unstructured.Unstructured{}
+	inf.watch = func(ctx context.Context, opts metav1.ListOptions) (watch.Interface, error) {
+		opts.FieldSelector = of.fields
+		return client.Watch(ctx, opts)
+	}
 	inf.list = func(ctx context.Context, opts metav1.ListOptions) (runtime.Object, error) {
+		opts.FieldSelector = of.fields
 		return client.List(ctx, opts)
 	}
 	warned := false
@@ -38,7 +51,7 @@ func followCustom[T any](ctx context.Context, c *Cluster, resource schema.GroupV
 			return nil // The watch on Nodes reports an outage.
 		}
 		// Permissions are checked first, so only discovery can tell forbidden from absent.
-		absent := apierrors.IsNotFound(err) || !c.serves(ctx, resource)
+		absent := apierrors.IsNotFound(err) || resource.Group != "" && !c.serves(ctx, resource)
 		if !absent && !warned {
 			warned = true
 			c.log.Warn("no permission to list and watch "+resource.GroupResource().String()+": "+loss, zap.Error(err))
@@ -77,7 +90,7 @@ func (c *Cluster) watchPools(ctx context.Context, p *pools, known task.Signal) e
 		}
 		return schemas.Pool{}, err
 	})
-	return followCustom(ctx, c, kube.NodePools, informer[schemas.Pool]{
+	return followCustom(ctx, c, custom{resource: kube.NodePools}, informer[schemas.Pool]{
 		trim:   nodePool,
 		listed: func(list []schemas.Pool) { replace(list, true) },
 		changed: func(pool schemas.Pool, deleted bool) {

@@ -6,6 +6,9 @@ import (
 	"io"
 	"sync/atomic"
 
+	"github.com/go-json-experiment/json"
+	"github.com/go-json-experiment/json/jsontext"
+	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 	"k8s.io/apimachinery/pkg/watch"
 
 	"github.com/nodetrail/nodetrail/ingest/trim"
@@ -67,6 +70,7 @@ func (f *File) read(stop context.Context, v *view, p *pools) {
 		if v.queue.Wait(stop, fileAhead) != nil || stop.Err() != nil {
 			return
 		}
+		at := v.advance(o.Time)
 		switch {
 		case err != nil:
 		case o.IsNode():
@@ -81,7 +85,7 @@ func (f *File) read(stop context.Context, v *view, p *pools) {
 			} else if opening != nil {
 				opening[name] = true
 			}
-			s := sighting{name: name, node: trim.Node(event.Node), deleted: event.Deleted, live: opening == nil, at: now()}
+			s := sighting{name: name, node: trim.Node(event.Node), deleted: event.Deleted, live: opening == nil, at: at}
 			v.see(s)
 			v.contact(s.at)
 		case o.Kind == "NodePool":
@@ -92,6 +96,19 @@ func (f *File) read(stop context.Context, v *view, p *pools) {
 			}
 			pool.Removed = o.Event == watch.Deleted
 			p.see(pool)
+		case o.Kind == "NodeClaim", o.Kind == "Event":
+			var object unstructured.Unstructured
+			if err = json.Unmarshal(o.JSON, &object.Object, jsontext.AllowInvalidUTF8(true)); err != nil {
+				err = fmt.Errorf("%s: %w", o.Place, manifest.ExplainJSON(err))
+				break
+			}
+			if o.Kind == "Event" {
+				v.seeEvent(eventOf(&object), true)
+			} else {
+				v.seeClaim(claimOf(&object), o.Event == watch.Deleted)
+			}
+			other = o // Evidence is no use without Nodes.
+			continue
 		case o.LacksKind():
 			err = o.ErrNoKind()
 		default:

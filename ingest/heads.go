@@ -18,6 +18,8 @@ type heads struct {
 	cluster string
 	// read is the sequence up to which the stream has been read.
 	read uint64
+	// found is told each record that refresh reads.
+	found func(*nodeRecord)
 
 	mu     sync.Mutex
 	byName map[string]nodeHead
@@ -25,8 +27,8 @@ type heads struct {
 	tooLarge map[string]*schemas.Node
 }
 
-func newHeads(t *trail.Trail, cluster string) *heads {
-	return &heads{trail: t, cluster: cluster, byName: map[string]nodeHead{}, tooLarge: map[string]*schemas.Node{}}
+func newHeads(t *trail.Trail, cluster string, found func(*nodeRecord)) *heads {
+	return &heads{trail: t, cluster: cluster, found: found, byName: map[string]nodeHead{}, tooLarge: map[string]*schemas.Node{}}
 }
 
 func (h *heads) get(name string) nodeHead {
@@ -118,6 +120,7 @@ func (h *heads) refresh(ctx context.Context) error {
 				return err
 			}
 		}
+		h.found(head.Record())
 		// An append that is under way may be overwritten with an older head, which the next refresh mends.
 		if head.Last != nil && h.get(head.Last.Data.Node).Seq < head.Seq {
 			h.put(head.Last.Data.Node, head, nil)

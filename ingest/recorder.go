@@ -30,7 +30,7 @@ type recorder struct {
 }
 
 func newRecorder(ctx context.Context, t *term) (*recorder, error) {
-	r := &recorder{term: t, heads: newHeads(t.trail, t.opts.Cluster), snapshotEvery: snapshotEvery}
+	r := &recorder{term: t, heads: newHeads(t.trail, t.opts.Cluster, t.view.depart), snapshotEvery: snapshotEvery}
 	synced, err := claim(ctx, t.trail, t.owner(t.caughtUp.Load() != nil))
 	if err != nil {
 		return nil, err
@@ -90,11 +90,15 @@ func (r *recorder) stepper() stepper {
 		ignore:        r.policy.get().Ignore,
 		snapshotEvery: r.snapshotEvery,
 		firstSync:     !r.synced.Load(),
+		lastClues:     r.view.lastClues,
 	}
 }
 
 // record appends what lies between a node's head and the sighting.
 func (r *recorder) record(ctx context.Context, s sighting) (err error) {
+	if s.amend != nil {
+		return r.amend(ctx, s)
+	}
 	chain := trail.ChainOf[schemas.Observation](r.trail, r.opts.Cluster, s.name)
 	// A head that is not cached is most likely empty, and a wrong guess only fails the append.
 	head := r.heads.get(s.name)
@@ -109,6 +113,9 @@ func (r *recorder) record(ctx context.Context, s sighting) (err error) {
 			// The source is asked after the head was read, so its answer is the newer of the two.
 			if target, keep, err = r.opts.Source.resolve(ctx, s, head.Last.Seq <= *r.startSeq); err != nil {
 				return err
+			}
+			if target.node != nil {
+				target.clues = r.view.lastClues(target.node)
 			}
 		}
 		if keep {
@@ -142,6 +149,7 @@ func (r *recorder) advance(ctx context.Context, chain trail.Chain[schemas.Observ
 		if head, err = chain.Append(ctx, head, record); err != nil {
 			return head, err
 		}
+		r.view.depart(record)
 		r.metrics.records.WithLabelValues(string(record.Data.Change)).Inc()
 		if record.Data.Change != schemas.Snapshot {
 			r.changes.Add(1)
@@ -158,10 +166,11 @@ func (r *recorder) reconcile(ctx context.Context) error {
 			return err
 		}
 	}
-	stepper, at := r.stepper(), now()
-	r.view.recheck(r.heads.names(), func(node *schemas.Node) bool {
-		last := r.heads.get(node.Name).Record()
-		return !r.heads.refused(node) && (!same(living(last), node, stepper.ignore) || stepper.stale(last, at))
+	stepper := r.stepper()
+	r.view.recheck(r.heads.names(), func(s sighting) bool {
+		last := r.heads.get(s.name).Record()
+		return !r.heads.refused(s.node) &&
+			(!same(living(last), s.node, stepper.ignore) || stepper.stale(last, s.at) || s.clues.onto(last.Data.Evidence) != last.Data.Evidence)
 	})
 	if !r.orphansFound {
 		if err := r.findOrphans(ctx); err != nil {

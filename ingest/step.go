@@ -20,6 +20,11 @@ type sighting struct {
 	live   bool
 	before *schemas.Node
 	at     time.Time
+	// clues are on node, and managers may have made it from before.
+	clues    clues
+	managers trim.FieldManagers
+	// amend, if set, makes this a sighting of evidence only, on the removed node with that UID.
+	amend *string
 }
 
 func (s sighting) gone() bool { return s.node == nil || s.deleted }
@@ -34,7 +39,7 @@ func living(last *nodeRecord) *schemas.Node {
 	return last.Data.Object
 }
 
-// stepper works out a node's next record. It is pure.
+// stepper works out a node's next record. It does no I/O.
 type stepper struct {
 	cluster       string
 	rulesVersion  string
@@ -42,18 +47,26 @@ type stepper struct {
 	snapshotEvery time.Duration
 	// firstSync is set until the cluster's first list is stored.
 	firstSync bool
+	// lastClues returns the clues on a node that is found to be gone.
+	lastClues func(*schemas.Node) clues
 }
 
 // next returns the next record on the way from last to the sighting, or nil once there.
 func (st stepper) next(last *nodeRecord, s sighting) *nodeRecord {
 	was := living(last)
-	o := schemas.Observation{Cluster: st.cluster, Node: s.name, Revision: 1, RulesVersion: st.rulesVersion, Object: st.ignore.Apply(s.node)}
+	o := schemas.Observation{Node: s.name, Object: st.ignore.Apply(s.node), Evidence: s.clues.onto(nil)}
 	switch {
 	case was != nil && (s.node == nil || s.node.UID != was.UID):
 		o.Change, o.Object, o.Inferred = schemas.Removed, was, true
+		o.Evidence = st.lastClues(was).onto(last.Data.Evidence)
 	case was != nil:
 		o.Changes = trim.Changes(st.ignore.Apply(was), o.Object)
 		o.Inferred = !s.live || (s.before != nil && !same(was, s.before, st.ignore))
+		if !o.Inferred {
+			s.managers.Attribute(o.Changes)
+		}
+		o.Evidence = s.clues.onto(last.Data.Evidence)
+		o.Changes = trim.WithEvidence(o.Changes, last.Data.Evidence, o.Evidence)
 		switch {
 		case s.deleted:
 			o.Change, o.Inferred = schemas.Removed, !s.live
@@ -73,7 +86,13 @@ func (st stepper) next(last *nodeRecord, s sighting) *nodeRecord {
 		o.Change, o.Initial = schemas.Added, found && st.firstSync && last == nil
 		o.Inferred = found && !o.Initial
 	}
-	record := schemas.NewRecord(o, s.at)
+	return st.follow(last, s.at, o)
+}
+
+// follow makes o the record after last, which may be nil.
+func (st stepper) follow(last *nodeRecord, at time.Time, o schemas.Observation) *nodeRecord {
+	o.Cluster, o.RulesVersion, o.Revision = st.cluster, st.rulesVersion, 1
+	record := schemas.NewRecord(o, at)
 	if last != nil {
 		record.PreviousID, record.Data.Revision = last.ID, last.Data.Revision+1
 		if last.Time.After(record.Time) { // Another ingest's clock was ahead.

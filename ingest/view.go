@@ -1,6 +1,7 @@
 package ingest
 
 import (
+	"cmp"
 	"sync"
 	"time"
 
@@ -34,10 +35,26 @@ type view struct {
 	watching bool
 	// watched is the latest time in which no change was missed.
 	watched trail.Span
+	dossier *dossier
+	// recorded is the latest time that a file has given for its own contents, if any.
+	recorded time.Time
+}
+
+// now is the time by the source's own clock.
+func (v *view) now() time.Time { return cmp.Or(v.recorded, now()) }
+
+// advance sets the source's clock, unless at is zero or earlier, and returns its time.
+func (v *view) advance(at time.Time) time.Time {
+	v.mu.Lock()
+	defer v.mu.Unlock()
+	if at.After(v.recorded) {
+		v.recorded = at
+	}
+	return v.now()
 }
 
 func newView(policy *latest[Policy], m *metrics) *view {
-	return &view{policy: policy, metrics: m, queue: trail.NewLanes[sighting](), unsettled: task.NewSignal(), nodes: map[string]*schemas.Node{}}
+	return &view{policy: policy, metrics: m, queue: trail.NewLanes[sighting](), unsettled: task.NewSignal(), nodes: map[string]*schemas.Node{}, dossier: newDossier()}
 }
 
 // see takes one state of a node.
@@ -61,6 +78,14 @@ func (v *view) take(s sighting) {
 	default:
 		v.nodes[s.name] = s.node
 	}
+	if s.node != nil {
+		v.dossier.link(s.node)
+		s.clues = v.dossier.on(s.node, time.Time{})
+	}
+	v.push(s)
+}
+
+func (v *view) push(s sighting) {
 	if v.queue.Len() < len(v.nodes)+spareRoom {
 		v.queue.Push(s.name, s)
 		return
@@ -137,13 +162,17 @@ func (v *view) len() int {
 }
 
 // recheck queues a sighting of each node that is due, and of each stored name that is absent.
-func (v *view) recheck(stored []string, due func(*schemas.Node) bool) {
+func (v *view) recheck(stored []string, due func(sighting) bool) {
 	v.mu.Lock()
 	defer v.mu.Unlock()
-	at := now()
+	at := v.now()
+	v.dossier.prune(v.nodes, at)
+	for name := range v.dossier.departed {
+		v.reviewDeparted(name)
+	}
 	for name, node := range v.nodes {
-		if due(node) {
-			v.queue.Push(name, sighting{name: name, node: node, at: at})
+		if s := (sighting{name: name, node: node, at: at, clues: v.dossier.on(node, time.Time{})}); due(s) {
+			v.queue.Push(name, s)
 		}
 	}
 	for _, name := range stored {

@@ -14,6 +14,8 @@ type Evidence struct {
 type NodeClaim struct {
 	// Name is metadata.name.
 	Name string `json:"name"`
+	// ResourceVersion is metadata.resourceVersion.
+	ResourceVersion string `json:"resourceVersion,omitempty"`
 	// CreatedAt is metadata.creationTimestamp.
 	CreatedAt time.Time `json:"createdAt,omitzero"`
 	// DeletedAt is metadata.deletionTimestamp: when deletion was requested.

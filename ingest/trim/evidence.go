@@ -7,8 +7,8 @@ import (
 	"strings"
 	"time"
 
-	corev1 "k8s.io/api/core/v1"
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
+	"k8s.io/apimachinery/pkg/util/resourceversion"
 
 	"github.com/nodetrail/nodetrail/schemas"
 )
@@ -27,10 +27,11 @@ var claimConditions = []string{schemas.ConditionDisruptionReason, schemas.Condit
 // of its Node, if it has one yet. A field of the wrong type counts as absent.
 func NodeClaim(u *unstructured.Unstructured) (claim *schemas.NodeClaim, node string) {
 	claim = &schemas.NodeClaim{
-		Name:        shorten(u.GetName(), maxText),
-		CreatedAt:   utc(u.GetCreationTimestamp().Time),
-		ExpireAfter: text(u.Object, "spec", "expireAfter"),
-		ImageID:     text(u.Object, "status", "imageID"),
+		Name:            shorten(u.GetName(), maxText),
+		ResourceVersion: shorten(u.GetResourceVersion(), maxText),
+		CreatedAt:       utc(u.GetCreationTimestamp().Time),
+		ExpireAfter:     text(u.Object, "spec", "expireAfter"),
+		ImageID:         text(u.Object, "status", "imageID"),
 	}
 	if deleted := u.GetDeletionTimestamp(); deleted != nil {
 		claim.DeletedAt = utc(deleted.Time)
@@ -56,21 +57,43 @@ func text(object map[string]any, path ...string) string {
 
 var eventReasons = schemas.EventReasons()
 
-// Event returns what a record keeps of an Event. It reports false if the Event is no evidence.
-func Event(e *corev1.Event) (schemas.Event, bool) {
-	if !slices.Contains(eventReasons, e.Reason) {
-		return schemas.Event{}, false
+// Target is the Node or NodeClaim that an Event is about.
+type Target struct {
+	Name  string
+	Claim bool
+	// UID is a Node's, if the Event gives it.
+	UID string
+}
+
+// Event returns what a record keeps of an Event of either API group, and what
+// it is about. Both are zero if the Event is no evidence.
+func Event(u *unstructured.Unstructured) (schemas.Event, Target) {
+	e := u.Object
+	reason := text(e, "reason")
+	about := func(field string) string {
+		return cmp.Or(text(e, "involvedObject", field), text(e, "regarding", field))
 	}
-	at := cmp.Or(e.LastTimestamp.Time, e.EventTime.Time, e.FirstTimestamp.Time, e.CreationTimestamp.Time)
-	if e.Series != nil {
-		at = cmp.Or(e.Series.LastObservedTime.Time, at)
+	if !slices.Contains(eventReasons, reason) {
+		return schemas.Event{}, Target{}
 	}
+	target := Target{Name: about("name"), Claim: about("kind") == "NodeClaim"}
+	switch uid := about("uid"); {
+	case target.Claim:
+	case about("kind") != "Node" || strings.Contains(about("apiVersion"), "/"):
+		return schemas.Event{}, Target{}
+	case uid != target.Name: // Some controllers give the name for the UID.
+		target.UID = uid
+	}
+	at, _ := time.Parse(time.RFC3339, cmp.Or(text(e, "series", "lastObservedTime"), text(e, "lastTimestamp"),
+		text(e, "deprecatedLastTimestamp"), text(e, "eventTime"), text(e, "firstTimestamp"), text(e, "metadata", "creationTimestamp")))
+	message, _ := e["message"].(string)
+	note, _ := e["note"].(string)
 	return schemas.Event{
-		Reason:   e.Reason,
-		Message:  clip(e.Message),
-		Reporter: clip(cmp.Or(e.Source.Component, e.ReportingController)),
-		At:       utc(at),
-	}, true
+		Reason:   reason,
+		Message:  clip(cmp.Or(message, note)),
+		Reporter: clip(cmp.Or(text(e, "source", "component"), text(e, "reportingComponent"), text(e, "reportingController"))),
+		At:       utc(at.Truncate(time.Second)),
+	}, target
 }
 
 // clip returns valid UTF-8, so that an Event is equal to itself after it has been stored.
@@ -85,11 +108,16 @@ func clip(s string) string {
 // have been seen too. Nothing is forgotten, as Events expire long before nodes
 // do. It does not modify known, and returns known itself if there is no news.
 func Merge(known *schemas.Evidence, claim *schemas.NodeClaim, events []schemas.Event) *schemas.Evidence {
+	if len(events) == 0 && (claim == nil || known != nil && known.NodeClaim == claim) {
+		return known
+	}
 	var merged schemas.Evidence
 	if known != nil {
 		merged = schemas.Evidence{NodeClaim: known.NodeClaim, Events: slices.Clone(known.Events)}
 	}
-	merged.NodeClaim = cmp.Or(claim, merged.NodeClaim)
+	if claim != nil && !older(claim, merged.NodeClaim) {
+		merged.NodeClaim = claim
+	}
 	for _, event := range slices.SortedFunc(slices.Values(events), byTime) {
 		i := slices.IndexFunc(merged.Events, func(e schemas.Event) bool { return e.Reason == event.Reason })
 		switch {
@@ -104,6 +132,20 @@ func Merge(known *schemas.Evidence, claim *schemas.NodeClaim, events []schemas.E
 		return known
 	}
 	return &merged
+}
+
+// older reports whether a state of a NodeClaim came before the known one, as for an ingest that lags behind another.
+func older(claim, known *schemas.NodeClaim) bool {
+	if known == nil || known.Name != claim.Name {
+		return false
+	}
+	order, _ := resourceversion.CompareResourceVersion(claim.ResourceVersion, known.ResourceVersion)
+	return order < 0 || known.Gone && !known.DeletedAt.IsZero() && known.CreatedAt.Equal(claim.CreatedAt)
+}
+
+// SameClaim reports whether two states of a NodeClaim differ in nothing that makes a record.
+func SameClaim(a, b *schemas.NodeClaim) bool {
+	return len(WithEvidence(nil, &schemas.Evidence{NodeClaim: a}, &schemas.Evidence{NodeClaim: b})) == 0
 }
 
 // recurs tells a new occurrence from a controller repeating itself.

@@ -7,7 +7,6 @@ import (
 	"time"
 	"unicode/utf8"
 
-	corev1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 
@@ -38,13 +37,37 @@ func TestNodeClaimKeepsTheConditionsThatAreTrue(t *testing.T) {
 	}
 }
 
-func TestEventsAreFewAndShort(t *testing.T) {
-	if _, ok := trim.Event(&corev1.Event{Reason: "Unconsolidatable"}); ok {
-		t.Error("an Event that repeats all day was kept")
+func TestEvents(t *testing.T) {
+	read := func(members string) (schemas.Event, trim.Target) {
+		var u unstructured.Unstructured
+		if err := u.UnmarshalJSON([]byte(`{"kind":"Event",` + members + `}`)); err != nil {
+			t.Fatal(err)
+		}
+		return trim.Event(&u)
 	}
-	got, ok := trim.Event(&corev1.Event{Reason: "ScaleDown", Message: "x" + strings.Repeat("é", 5000), ReportingController: "ca", EventTime: metav1.NewMicroTime(threeAM)})
-	if !ok || len(got.Message) > 300 || !utf8.ValidString(got.Message) || got.Reporter != "ca" || !got.At.Equal(threeAM) {
+	for members, want := range map[string]trim.Target{
+		`"reason":"Unconsolidatable","involvedObject":{"kind":"Node","name":"a"}`:                        {},
+		`"reason":"ScaleDown","involvedObject":{"kind":"Pod","name":"a"}`:                                {},
+		`"reason":"ScaleDown","involvedObject":{"kind":"Node","apiVersion":"longhorn.io/v1","name":"a"}`: {},
+		`"reason":"ScaleDown","involvedObject":{"kind":"Node","name":"a","uid":"1"}`:                     {Name: "a", UID: "1"},
+		`"reason":"ScaleDown","involvedObject":{"kind":"Node","name":"a","uid":"a"}`:                     {Name: "a"},
+		`"reason":"SpotInterrupted","regarding":{"kind":"NodeClaim","name":"c","uid":"1"}`:               {Name: "c", Claim: true},
+	} {
+		if _, got := read(members); got != want {
+			t.Errorf("%s: got %+v", members, got)
+		}
+	}
+	got, _ := read(`"reason":"ScaleDown","regarding":{"kind":"Node","name":"a"},"reportingController":"ca","lastTimestamp":null,
+		"eventTime":"2026-03-10T03:00:00.250000Z","note":"x` + strings.Repeat("é", 5000) + `"`)
+	if len(got.Message) > 300 || !utf8.ValidString(got.Message) || got.Reporter != "ca" || !got.At.Equal(threeAM) {
 		t.Errorf("got %+v", got)
+	}
+}
+
+func TestMergeIgnoresAnOlderNodeClaim(t *testing.T) {
+	known := &schemas.Evidence{NodeClaim: &schemas.NodeClaim{Name: "c", ResourceVersion: "10", DeletedAt: threeAM}}
+	if got := trim.Merge(known, &schemas.NodeClaim{Name: "c", ResourceVersion: "9"}, nil); got != known {
+		t.Errorf("got %+v", got.NodeClaim)
 	}
 }
 

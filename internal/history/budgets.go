@@ -28,7 +28,11 @@ func (h *History) loadBudgets(ctx context.Context) error {
 	h.budgets = map[key]revisions{}
 	return each(ctx, h, query{}, func(record *schemas.Record[schemas.Pool]) {
 		k := key{record.Data.Cluster, record.Data.Pool}
-		h.budgets[k] = append(h.budgets[k], &revision{Pool: record.Data, since: record.Time})
+		r := &revision{Pool: record.Data, since: record.Time}
+		if len(h.budgets[k]) == 0 && h.coverage(k.cluster).Source == schemas.SourceFile {
+			r.since = time.Time{} // They were given with the files, for the time that those describe.
+		}
+		h.budgets[k] = append(h.budgets[k], r)
 	})
 }
 

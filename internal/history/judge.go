@@ -75,12 +75,11 @@ func poolOf(d *schemas.Decision) key {
 // began is when a life's disruption began, or zero.
 func (l *Life) began() time.Time {
 	stated := l.Last.DisruptionBeganAt
-	switch late := l.onset.seen.Sub(stated); {
-	case stated.IsZero(), 0 < late && late < time.Second: // Kubernetes cuts its times to the second.
+	// Kubernetes cuts its times to the second, which may put them on the wrong side of an edit.
+	if stated.IsZero() || !l.onset.seen.IsZero() && l.onset.seen.Sub(stated) < time.Second {
 		return l.onset.seen
-	default:
-		return stated
 	}
+	return stated
 }
 
 func (h *History) judge(l *Life) *Judgement {
@@ -91,7 +90,7 @@ func (h *History) judge(l *Life) *Judgement {
 	byKarpenter := limited && l.Last.Cause != schemas.CauseScaleDown
 	mystery := cmp.Or(l.Last.Cause, schemas.CauseUnknown) == schemas.CauseUnknown
 	revision := revisions.at(j.At)
-	if revision != nil {
+	if revision != nil && !j.At.IsZero() {
 		j.describe(revision, reason)
 	}
 	switch {

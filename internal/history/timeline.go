@@ -19,7 +19,7 @@ const (
 
 // Timeline is all that happened in a range.
 type Timeline struct {
-	// Range has both ends, unless nothing is recorded.
+	// Range has both ends.
 	Range
 	// Lives are those of the nodes that were alive at any time in the range, by cluster, name and time.
 	Lives []*Life
@@ -36,7 +36,7 @@ func (h *History) Timeline(ctx context.Context, r Range, filter schemas.Filter) 
 		return Timeline{}, err
 	}
 	t := Timeline{Range: r, Lives: lives, Notes: h.stateNotes(r)}
-	if r.Since.IsZero() && len(lives) > 0 {
+	if t.Since = cmp.Or(r.Since, r.Until); r.Since.IsZero() && len(lives) > 0 {
 		t.Since = slices.MinFunc(lives, func(a, b *Life) int { return a.First.Time.Compare(b.First.Time) }).First.Time
 	}
 	t.Periods = h.periods(h.held(t.Range), filter)

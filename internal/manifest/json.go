@@ -7,6 +7,7 @@ import (
 	"fmt"
 	"io"
 	"strings"
+	"time"
 
 	"github.com/go-json-experiment/json"
 	"github.com/go-json-experiment/json/jsontext"
@@ -84,6 +85,7 @@ type header struct {
 	Kind       string `json:"kind"`
 	event      string
 	message    string
+	time       string
 	object     jsontext.Value
 }
 
@@ -95,6 +97,8 @@ func (h *header) set(name string, value jsontext.Value) {
 		h.Kind = unquote(value)
 	case "type":
 		h.event = unquote(value)
+	case "time":
+		h.time = unquote(value)
 	case "message":
 		h.message = unquote(value)
 	case "object":
@@ -143,6 +147,10 @@ func (r *reader) jsonObject(at Place, emit emitter) error {
 }
 
 func (r *reader) watchEvent(h header, at Place, emit emitter) error {
+	recorded, err := time.Parse(time.RFC3339, h.time)
+	if h.time != "" && (err != nil || recorded.After(time.Now().Add(time.Minute))) {
+		return r.report(at, fmt.Errorf("the watch event's time, %s, is not a past time such as 2026-01-02T15:04:05Z", excerpt([]byte(h.time))))
+	}
 	switch event := watch.EventType(h.event); event {
 	case watch.Bookmark:
 		return nil
@@ -154,7 +162,7 @@ func (r *reader) watchEvent(h header, at Place, emit emitter) error {
 		return r.report(at, fmt.Errorf("the watch failed, so changes may be missing: %s", cmp.Or(status.Message, "ERROR event")))
 	case watch.Added, watch.Modified, watch.Deleted:
 		return r.within(h.object, at, func(o Object) error {
-			o.Event = event
+			o.Event, o.Time = event, recorded.UTC()
 			return emit(o)
 		})
 	}

@@ -10,6 +10,7 @@ import (
 	"iter"
 	"regexp"
 	"strings"
+	"time"
 
 	"github.com/go-json-experiment/json/jsontext"
 	"k8s.io/apimachinery/pkg/watch"
@@ -38,6 +39,8 @@ type Object struct {
 	APIVersion, Kind string
 	// Event is Added, Modified or Deleted, and empty outside a watch event.
 	Event watch.EventType
+	// Time is the "time" that a recorder has added to the watch event, or zero.
+	Time time.Time
 	// JSON is the object, which the caller may keep. It is an array for a
 	// document that is a bare list of fragments.
 	JSON jsontext.Value

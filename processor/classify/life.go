@@ -68,7 +68,7 @@ func disruptionBegan(d *schemas.Decision, f facts, at time.Time, previous *schem
 		return previous.DisruptionBeganAt
 	}
 	if stated := statedDisruption(f); !stated.IsZero() {
-		return stated
+		return earliest(stated, d.RemovedAt)
 	}
 	if continues || d.Initial || d.Inferred || d.Change == schemas.Snapshot || d.Change == schemas.Amended {
 		return time.Time{}

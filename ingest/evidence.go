@@ -1,0 +1,227 @@
+package ingest
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"sync"
+	"time"
+
+	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
+	"k8s.io/apimachinery/pkg/runtime"
+	"k8s.io/apimachinery/pkg/runtime/schema"
+
+	"github.com/nodetrail/nodetrail/ingest/trim"
+	"github.com/nodetrail/nodetrail/internal/kube"
+	"github.com/nodetrail/nodetrail/internal/task"
+	"github.com/nodetrail/nodetrail/internal/trail"
+	"github.com/nodetrail/nodetrail/schemas"
+)
+
+// evidenceFirst is how long the first list of Nodes waits for those of NodeClaims
+// and Events. If they are slower, what they say comes as updates and amendments.
+const evidenceFirst = 5 * time.Second
+
+var (
+	nodeClaims = custom{resource: kube.NodePools.GroupVersion().WithResource("nodeclaims")}
+	// Events about objects that have no namespace are kept in "default".
+	nodeEvents = custom{resource: schema.GroupVersionResource{Version: "v1", Resource: "events"}, namespace: "default", fields: "involvedObject.kind!=Pod"}
+)
+
+// seenClaim is a NodeClaim and the name of its node, if it has one yet.
+type seenClaim struct {
+	claim *schemas.NodeClaim
+	node  string
+}
+
+func claimOf(object runtime.Object) (c seenClaim) {
+	c.claim, c.node = trim.NodeClaim(object.(*unstructured.Unstructured))
+	return c
+}
+
+// seenEvent is an Event and what it is about. It is the zero value for one that is no evidence.
+type seenEvent struct {
+	event schemas.Event
+	about trim.Target
+}
+
+func eventOf(object runtime.Object) (e seenEvent) {
+	e.event, e.about = trim.Event(object.(*unstructured.Unstructured))
+	return e
+}
+
+// watchEvidence returns the watches that feed NodeClaims and Events to v, and a wait for their first lists.
+func (c *Cluster) watchEvidence(v *view) (claims, events, listed task.Func) {
+	claimsKnown, eventsKnown := task.NewSignal(), task.NewSignal()
+	claims = func(ctx context.Context) error {
+		known := sync.OnceFunc(claimsKnown.Notify)
+		return followCustom(ctx, c, nodeClaims, informer[seenClaim]{
+			trim: claimOf,
+			listed: func(list []seenClaim) {
+				v.replaceClaims(list, claimsListed)
+				known()
+			},
+			changed: v.seeClaim,
+		}, "Karpenter's causes come only from Events, and budgets are counted from Nodes, until a ClusterRole grants it", func(bool) {
+			v.replaceClaims(nil, claimsUnreadable)
+			known()
+		})
+	}
+	events = func(ctx context.Context) error {
+		known := sync.OnceFunc(eventsKnown.Notify)
+		return followCustom(ctx, c, nodeEvents, informer[seenEvent]{
+			trim: eventOf,
+			listed: func(list []seenEvent) {
+				for _, e := range list {
+					v.seeEvent(e, false)
+				}
+				known()
+			},
+			changed: func(e seenEvent, deleted bool) {
+				if !deleted {
+					v.seeEvent(e, true)
+				}
+			},
+		}, `interruptions have an unknown cause until a Role grants it in the namespace "default"`, func(bool) { known() })
+	}
+	return claims, events, func(ctx context.Context) error {
+		deadline := time.Now().Add(evidenceFirst)
+		return errors.Join(claimsKnown.Wait(ctx, time.Until(deadline)), eventsKnown.Wait(ctx, time.Until(deadline)))
+	}
+}
+
+// seeClaim takes one state of a NodeClaim, as it happens.
+func (v *view) seeClaim(c seenClaim, deleted bool) {
+	v.mu.Lock()
+	defer v.mu.Unlock()
+	at := v.now()
+	if deleted { // One without a finalizer goes at once, and never has a deletion timestamp.
+		c.claim.Gone, c.claim.DeletedAt = true, cmp.Or(c.claim.DeletedAt, at.Truncate(time.Second))
+	}
+	v.review(v.dossier.fileClaim(c.claim, c.node, at), true)
+}
+
+// replaceClaims takes a list of all NodeClaims, or the news that there can be none.
+func (v *view) replaceClaims(list []seenClaim, access claimAccess) {
+	v.mu.Lock()
+	defer v.mu.Unlock()
+	at, listed := v.now(), make(map[string]bool, len(list))
+	v.dossier.access = access
+	for _, c := range list {
+		listed[c.claim.Name] = true
+		v.review(v.dossier.fileClaim(c.claim, c.node, at), false)
+	}
+	for name, held := range v.dossier.claims {
+		switch {
+		case access == claimsUnreadable:
+			delete(v.dossier.claims, name)
+		case !listed[name] && !held.Gone:
+			gone := *held.NodeClaim
+			gone.Gone = true
+			v.review(v.dossier.fileClaim(&gone, "", at), false)
+		}
+	}
+}
+
+// seeEvent takes an Event. It is live if it has only just been written.
+func (v *view) seeEvent(e seenEvent, live bool) {
+	if e.about.Name != "" {
+		v.mu.Lock()
+		defer v.mu.Unlock()
+		v.review(v.dossier.fileEvent(e.about, e.event, v.now()), live)
+	}
+}
+
+// review queues what the dossier now says of each node, living or removed, that has had a name.
+func (v *view) review(name string, live bool) {
+	if n := v.nodes[name]; n != nil {
+		v.push(sighting{name: name, node: n, before: n, live: live, at: v.now(), clues: v.dossier.on(n, time.Time{})})
+	}
+	v.reviewDeparted(name)
+}
+
+func (v *view) reviewDeparted(name string) {
+	for uid, removal := range v.dossier.departed[name] {
+		if evidence, _ := amends(removal, v.cluesOn(removal.Data.Object)); evidence != nil {
+			v.push(sighting{name: name, amend: &uid, at: v.now()})
+		}
+	}
+}
+
+// cluesOn returns the clues on a node that has gone, less those that only name it and may be about its successor.
+func (v *view) cluesOn(gone *schemas.Node) clues {
+	var until time.Time
+	if successor := v.nodes[gone.Name]; successor != nil && successor.UID != gone.UID {
+		until = successor.CreatedAt
+	}
+	return v.dossier.on(gone, until)
+}
+
+// lastClues is [view.cluesOn] for a caller that does not hold the lock.
+func (v *view) lastClues(gone *schemas.Node) clues {
+	v.mu.Lock()
+	defer v.mu.Unlock()
+	return v.cluesOn(gone)
+}
+
+// depart takes a stored record. If it is a removal or an amendment, evidence amends it for a while.
+func (v *view) depart(record *nodeRecord) {
+	if record == nil || !record.Data.Change.Gone() {
+		return
+	}
+	v.mu.Lock()
+	defer v.mu.Unlock()
+	if v.dossier.depart(record, v.now()) {
+		v.reviewDeparted(record.Data.Node) // Evidence may have come while the record was on its way.
+	}
+}
+
+func (v *view) removal(name, uid string) *nodeRecord {
+	v.mu.Lock()
+	defer v.mu.Unlock()
+	return v.dossier.departed[name][uid]
+}
+
+// amend appends an amendment to a removal, if there is still news for it.
+//
+// If a newer node has the name, a snapshot of that one follows, so that a chain's
+// head always says whether the name is in use.
+func (r *recorder) amend(ctx context.Context, s sighting) error {
+	var successor *nodeRecord
+	chain, stepper := trail.ChainOf[schemas.Observation](r.trail, r.opts.Cluster, s.name), r.stepper()
+	head, err := chain.Update(ctx, func(head nodeHead) (*nodeRecord, error) {
+		last := head.Record()
+		removal := r.view.removal(s.name, *s.amend)
+		if successor = nil; removal == nil || last == nil {
+			return nil, nil
+		}
+		if last.Data.Change.Gone() && last.Data.Object.UID == *s.amend {
+			removal = last // Another ingest may have amended it.
+		}
+		evidence, changes := amends(removal, r.view.lastClues(removal.Data.Object))
+		if evidence == nil {
+			return nil, nil
+		}
+		if living(last) != nil {
+			successor = last
+		}
+		r.metrics.records.WithLabelValues(string(schemas.Amended)).Inc()
+		return stepper.follow(last, s.at, schemas.Observation{
+			Node: s.name, Change: schemas.Amended, Changes: changes, Inferred: removal.Data.Inferred,
+			Object: removal.Data.Object, Evidence: evidence, RemovedAt: removedAt(removal),
+		}), nil
+	})
+	if err == nil {
+		r.view.depart(head.Record())
+	}
+	if err == nil && successor != nil {
+		repeat := schemas.Observation{Node: s.name, Change: schemas.Snapshot, Object: successor.Data.Object, Evidence: successor.Data.Evidence}
+		if head, err = chain.Append(ctx, head, stepper.follow(head.Record(), s.at, repeat)); err == nil {
+			r.heads.put(s.name, head, nil)
+		}
+	}
+	if errors.Is(err, trail.ErrMoved) || errors.Is(err, trail.ErrTooLarge) {
+		return nil // Another ingest has written the head, or the removal itself only just fitted.
+	}
+	return err
+}
