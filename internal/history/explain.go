@@ -49,12 +49,25 @@ func (h *History) Explain(ctx context.Context, who string, at time.Time) (Story,
 		return Story{}, err
 	}
 	h.conclude(l)
-	notes := slices.DeleteFunc(h.Notes(Range{l.Joined(), cmp.Or(l.Removed, h.Now())}), func(n Note) bool {
-		// Ingest sees a node join a moment after the second that Kubernetes gives for it.
-		beforeJoining := !l.Added.IsZero() && !l.First.Data.Inferred && !n.Until.IsZero() && !n.Until.After(l.Added)
-		return beforeJoining || n.Cluster != "" && n.Cluster != l.Last.Cluster
-	})
-	return Story{l, slices.DeleteFunc(lives, func(other *Life) bool { return other == l }), notes}, nil
+	return Story{l, slices.DeleteFunc(lives, func(other *Life) bool { return other == l }), h.notesOn(l)}, nil
+}
+
+// notesOn says what the history lacks of one life.
+func (h *History) notesOn(l *Life) []Note {
+	one := h.narrowed(l.Last.Cluster)
+	r := Range{l.Joined(), cmp.Or(l.Removed, h.Now())}
+	if l.First.Data.Change == schemas.Added {
+		// None of its records is missing, even if it is older than the bundle.
+		one.extent.Opening, one.extent.Oldest = time.Time{}, time.Time{}
+	}
+	return one.Notes(r)
+}
+
+// narrowed returns a copy of the history that holds only one cluster.
+func (h *History) narrowed(cluster string) *History {
+	one := *h
+	one.extent.Clusters = []Coverage{h.coverage(cluster)}
+	return &one
 }
 
 // Joined is when the node was created, or failing that, first recorded.
@@ -148,8 +161,7 @@ func (h *History) recount(ctx context.Context, l *Life) error {
 	if l.onset.usage = nil; seen.Before(h.extent.Opening) {
 		return nil
 	}
-	around := *h
-	around.extent.Clusters = []Coverage{h.coverage(l.Last.Cluster)}
+	around := h.narrowed(l.Last.Cluster)
 	defer func() { h.read, h.skipped = around.read, around.skipped }()
 	opening, err := around.opening(ctx, seen)
 	if err != nil {
@@ -160,5 +172,5 @@ func (h *History) recount(ctx context.Context, l *Life) error {
 			l.onset.usage = other.onset.usage
 		}
 	})
-	return each(ctx, &around, query{Range: Range{seen, seen.Add(countLag)}}, s.apply)
+	return each(ctx, around, query{Range: Range{seen, seen.Add(countLag)}}, s.apply)
 }
