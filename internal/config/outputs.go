@@ -169,9 +169,9 @@ func (o Output) parse(now time.Time) (s settings, _ error) {
 	if o.Zone != "" {
 		s.zone, zone = budget.LoadZone(o.Zone)
 	}
-	if o.Since != "oldest" {
+	if !strings.EqualFold(strings.TrimSpace(o.Since), "oldest") {
 		if s.Since, since = moment.Parse(cmp.Or(o.Since, "now"), now, time.UTC); since != nil {
-			since = fmt.Errorf("since %.60q: write oldest, or a time (%w)", o.Since, since)
+			since = fmt.Errorf("since %.60q: %w; or write oldest", o.Since, since)
 		} else if s.Since.After(now) {
 			since = fmt.Errorf("since %.60q is in the future; 2h is two hours ago", o.Since)
 		}

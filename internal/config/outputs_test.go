@@ -24,7 +24,7 @@ func TestMistakesInOutputsAreExplained(t *testing.T) {
 		hook + "quiet: 5s":                         "quiet and zone are for chat",
 		hook + "timeout: 0s":                       `timeout "0s": write a duration above zero`,
 		hook + "concurrency: 1000":                 "from 1 to 256",
-		hook + "since: yesteryear":                 "write oldest, or a time",
+		hook + "since: yesteryear":                 "or write oldest",
 		hook + "since: +2h":                        "is in the future",
 		hook + "headers: {'a b': c}":               "not a header's name",
 		hook + "filter: {verdicts: [manged]}":      `c.yaml:4: output "a": unknown verdict "manged"`,

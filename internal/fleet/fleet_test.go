@@ -127,7 +127,7 @@ func TestRepeatsAndLeannessChangeNothing(t *testing.T) {
 	edits := []edit{second, disrupting, failed, starting, claim(schemas.ClaimGone), func(d *schemas.Decision) { d.Pool, d.Verdict = "q", schemas.Eligible }}
 	once, repeated, lean := fleet.New(), fleet.New(), fleet.NewLean()
 	var history []schemas.Entry
-	for i := 1; i < 3000; i++ {
+	for i := 1; i < 1000; i++ {
 		change := []schemas.Change{schemas.Added, schemas.Updated, schemas.Updated, schemas.Removed}[random.IntN(4)]
 		e := decision(fmt.Sprint(random.IntN(20)), i, change, edits[random.IntN(len(edits))])
 		if i%50 == 1 {

@@ -38,7 +38,7 @@ func hold(t *testing.T, tr *trail.Trail, c *trail.Cursor, in *natstest.Inbox, fi
 				}
 				return nil
 			})
-			if errors.Is(err, context.Canceled) && stop.Err() != nil {
+			if !finish && errors.Is(err, context.Canceled) {
 				return nil
 			}
 			return err

@@ -3,7 +3,6 @@ package trail
 import (
 	"context"
 	"iter"
-	"math"
 	"sync"
 	"time"
 
@@ -103,8 +102,7 @@ func (f *Follower) past(ctx context.Context, t *Trail) iter.Seq2[Message, error]
 		)
 		for i, kind := range followed {
 			f.places[i].after = f.places[i].stream.State.LastSeq
-			// A head may be newer than the end that was just looked up, so the read has no end but the last message.
-			query := Query{Stream: kind.Stream(), Subjects: []string{kind.Under()}, Since: f.Since, Heads: f.Heads, UpTo: math.MaxUint64}
+			query := Query{Stream: kind.Stream(), Subjects: []string{kind.Under()}, Since: f.Since, Heads: f.Heads}
 			var stop func()
 			next[i], stop = iter.Pull2(t.Read(ctx, query))
 			defer stop()

@@ -4,6 +4,7 @@ import (
 	"context"
 	"errors"
 	"iter"
+	"math"
 	"time"
 
 	"github.com/nats-io/nats.go"
@@ -27,7 +28,8 @@ type Query struct {
 	// Heads skips to the last message of each subject. Earlier ones may still
 	// come if the read has to resume, always before the last.
 	Heads bool
-	// UpTo ends the read at this sequence. The default is the stream's last when the read begins.
+	// UpTo ends the read at this sequence. The default is the stream's last when the
+	// read begins, or with Heads its last when the read has caught up.
 	UpTo uint64
 	// Follow makes the read endless.
 	Follow bool
@@ -49,7 +51,10 @@ func (t *Trail) read(ctx context.Context, q Query, yield func(Message) bool) err
 		return err
 	}
 	if q.UpTo == 0 {
-		q.UpTo = info.State.LastSeq
+		// A subject's head may be newer than that by the time it is read, and the one before it is then skipped.
+		if q.UpTo = info.State.LastSeq; q.Heads && q.UpTo > 0 {
+			q.UpTo = math.MaxUint64
+		}
 	}
 	if !q.Follow && q.After >= q.UpTo {
 		return nil

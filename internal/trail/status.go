@@ -4,6 +4,7 @@ import (
 	"context"
 	"fmt"
 	"strconv"
+	"strings"
 	"time"
 
 	"github.com/go-json-experiment/json"
@@ -101,11 +102,11 @@ func (t *Trail) Drop(ctx context.Context, status Status) error {
 
 // StatusSubject is the subject of a status.
 func StatusSubject(kind string, key ...string) string {
-	subject := statusPrefix + kind
+	tokens := []string{kind}
 	for _, name := range key {
-		subject += "." + schemas.Token(name)
+		tokens = append(tokens, schemas.Token(name))
 	}
-	return subject
+	return statusPrefix + strings.Join(tokens, ".")
 }
 
 // Statuses reads the stored statuses of one type, least recently written first.

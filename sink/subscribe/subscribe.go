@@ -46,7 +46,7 @@ func supervise(ctx context.Context, conn *nats.Conn, log *slog.Logger, session f
 	}
 	err = t.Supervise(stop, func(ctx context.Context) error { return session(ctx, stop, t) })
 	if ctx.Err() != nil {
-		return nil //nolint:nilerr // Asked to stop, and what was not handled comes again.
+		return nil // Asked to stop, and what was not handled comes again.
 	}
 	return cmp.Or(context.Cause(stop), err)
 }

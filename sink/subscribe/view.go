@@ -109,7 +109,7 @@ func (v View) Run(ctx context.Context, conn *nats.Conn) error {
 		return follower.Run(ctx, stop, t)
 	})
 	if ctx.Err() != nil {
-		return nil //nolint:nilerr // A function that fails once the run is cancelled has only been cut short.
+		return nil // A function that fails once the run is cancelled has only been cut short.
 	}
 	return cmp.Or(context.Cause(running), err)
 }
@@ -165,6 +165,7 @@ func (w *viewer) sees(d *Decision) bool {
 func (w *viewer) next(ctx context.Context, m trail.Message) error {
 	switch entry, ok := w.decode(m); {
 	case !ok || ctx.Err() != nil:
+		return context.Cause(ctx)
 	case entry.Decision != nil:
 		return w.nextDecision(ctx, entry.Decision)
 	case w.fleet.Apply(entry):
