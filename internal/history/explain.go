@@ -82,7 +82,8 @@ func (l *Life) Joined() time.Time {
 func (h *History) named(ctx context.Context, clusters []string, name string) ([]*Life, error) {
 	s := h.newSweep(fleet.New(), time.Time{}, (*Life).addStep)
 	err := each(ctx, h, query{clusters: clusters, node: name}, s.apply)
-	return s.all, err
+	// A subject does not tell a dot from an underscore.
+	return slices.DeleteFunc(s.all, func(l *Life) bool { return l.Last.Node != name }), err
 }
 
 func answersTo(d *schemas.Decision, who string) bool {

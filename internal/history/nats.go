@@ -24,6 +24,8 @@ type natsStore struct {
 	trail *trail.Trail
 	// files names the clusters whose records came from files, which may be in any order of time.
 	files map[string]bool
+	// overtake is overtakeMessages, or less in a test.
+	overtake int
 }
 
 // scan reads each cluster apart, as one may be far behind another.
@@ -69,13 +71,13 @@ func (s natsStore) scanCluster(ctx context.Context, q query, cluster string, see
 				q.skip(m.Subject)
 				continue
 			}
-			if beyond.extend(m, q.endsBefore(m.time)) && seekable {
+			if beyond.extend(m, q.endsBefore(m.time)); seekable && s.tooFar(beyond.length, m.StoredAt.Sub(beyond.began)) {
 				break
 			}
 			if q.contains(m.time) {
 				waiting.add(m)
 			}
-			for q.kind.Stream() != schemas.StreamState && waiting.settled(m.StoredAt) {
+			for q.kind.Stream() != schemas.StreamState && waiting.Len() > 0 && s.tooFar(waiting.Len(), m.StoredAt.Sub(waiting.messages[0].StoredAt)) {
 				if !yield(waiting.take(), nil) {
 					return
 				}
@@ -87,6 +89,11 @@ func (s natsStore) scanCluster(ctx context.Context, q query, cluster string, see
 			}
 		}
 	}
+}
+
+// tooFar reports whether no message falls so far behind its place in time.
+func (s natsStore) tooFar(messages int, stored time.Duration) bool {
+	return messages > s.overtake || stored > overtakeTime
 }
 
 func subjectOf(q query, cluster string) string {
@@ -110,8 +117,9 @@ func (s natsStore) seek(ctx context.Context, q query, read trail.Query) (uint64,
 		return 0, err
 	}
 	var skimmer skimmer
+	margin := uint64(s.overtake)
 	low, high := info.State.FirstSeq, info.State.LastSeq
-	for high > low+overtakeMessages/4 {
+	for high > low+margin/4 {
 		middle := low + (high-low)/2
 		stored, found, err := s.trail.Next(ctx, read.Stream, read.Subjects[0], middle)
 		if err != nil {
@@ -123,10 +131,10 @@ func (s natsStore) seek(ctx context.Context, q query, read trail.Query) (uint64,
 			high = middle
 		}
 	}
-	if low <= info.State.FirstSeq+overtakeMessages {
+	if low <= info.State.FirstSeq+margin {
 		return 0, nil
 	}
-	low -= overtakeMessages
+	low -= margin
 	first, found, err := s.trail.Next(ctx, read.Stream, read.Subjects[0], low)
 	if !found || first.StoredAt.Before(read.Since) {
 		return 0, err
@@ -140,16 +148,15 @@ type run struct {
 	began  time.Time
 }
 
-// extend reports whether the run is too long for anything within the range to follow it.
-func (r *run) extend(m message, past bool) bool {
+func (r *run) extend(m message, past bool) {
 	if !past {
 		r.length = 0
-		return false
+	} else {
+		r.length++
 	}
-	if r.length++; r.length == 1 {
+	if r.length <= 1 {
 		r.began = m.StoredAt
 	}
-	return r.length > overtakeMessages || m.StoredAt.Sub(r.began) > overtakeTime
 }
 
 // sorter is a heap of the messages that others may still overtake.
@@ -172,11 +179,6 @@ func (s *sorter) take() message {
 		delete(s.latest, about)
 	}
 	return *m
-}
-
-// settled reports whether the first message stays first, now that the read has come to the given stored time.
-func (s *sorter) settled(now time.Time) bool {
-	return s.Len() > overtakeMessages || s.Len() > 0 && now.Sub(s.messages[0].StoredAt) > overtakeTime
 }
 
 func (s *sorter) Len() int      { return len(s.messages) }

@@ -36,7 +36,7 @@ func Open(ctx context.Context, t *trail.Trail) (*History, error) {
 	if err != nil {
 		return nil, err
 	}
-	store := natsStore{trail: t, files: map[string]bool{}}
+	store := natsStore{trail: t, files: map[string]bool{}, overtake: overtakeMessages}
 	for _, name := range slices.Sorted(maps.Keys(clusters)) {
 		c := clusters[name]
 		decided, undecided, err := frontier(ctx, t, name)
