@@ -62,13 +62,17 @@ func (f *File) feed(stop context.Context, v *view, p *pools) error {
 }
 
 func (f *File) read(stop context.Context, v *view, p *pools) {
-	began := now()
+	began, ahead := now(), fileAhead
 	p.replace(nil, false)
 	// The list, or the additions, that the input opens with are nodes that were already there.
 	opening, usable, other := map[string]bool{}, false, manifest.Object{}
 	for o, err := range manifest.Objects(f.Input, f.Name) {
-		if v.queue.Wait(stop, fileAhead) != nil || stop.Err() != nil {
+		if v.queue.Wait(stop, ahead) != nil || stop.Err() != nil {
 			return
+		}
+		// A removal or an amendment must be stored before a recording's clock moves on, which may be by hours.
+		if ahead = fileAhead; !o.Time.IsZero() && (o.Event == watch.Deleted || o.Kind == "Event") {
+			ahead = 0
 		}
 		at := v.advance(o.Time)
 		switch {
