@@ -90,7 +90,6 @@ func (r *recorder) stepper() stepper {
 		ignore:        r.policy.get().Ignore,
 		snapshotEvery: r.snapshotEvery,
 		firstSync:     !r.synced.Load(),
-		lastClues:     r.view.lastClues,
 	}
 }
 
@@ -138,6 +137,9 @@ func (r *recorder) record(ctx context.Context, s sighting) (err error) {
 }
 
 func (r *recorder) advance(ctx context.Context, chain trail.Chain[schemas.Observation], head nodeHead, s sighting) (_ nodeHead, err error) {
+	if stored := living(head.Record()); s.misses(stored) {
+		s.lastClues = r.view.lastClues(stored)
+	}
 	for stepper := r.stepper(); ; {
 		record := stepper.next(head.Record(), s)
 		if record == nil {

@@ -23,11 +23,18 @@ type sighting struct {
 	// clues are on node, and managers may have made it from before.
 	clues    clues
 	managers trim.FieldManagers
+	// lastClues are on the stored node, if the sighting misses that.
+	lastClues clues
 	// amend, if set, makes this a sighting of evidence only, on the removed node with that UID.
 	amend *string
 }
 
 func (s sighting) gone() bool { return s.node == nil || s.deleted }
+
+// misses reports whether a stored node must have gone unseen.
+func (s sighting) misses(stored *schemas.Node) bool {
+	return stored != nil && (s.node == nil || s.node.UID != stored.UID)
+}
 
 type nodeRecord = schemas.Record[schemas.Observation]
 
@@ -39,7 +46,7 @@ func living(last *nodeRecord) *schemas.Node {
 	return last.Data.Object
 }
 
-// stepper works out a node's next record. It does no I/O.
+// stepper works out a node's next record. It is pure.
 type stepper struct {
 	cluster       string
 	rulesVersion  string
@@ -47,8 +54,6 @@ type stepper struct {
 	snapshotEvery time.Duration
 	// firstSync is set until the cluster's first list is stored.
 	firstSync bool
-	// lastClues returns the clues on a node that is found to be gone.
-	lastClues func(*schemas.Node) clues
 }
 
 // next returns the next record on the way from last to the sighting, or nil once there.
@@ -56,9 +61,9 @@ func (st stepper) next(last *nodeRecord, s sighting) *nodeRecord {
 	was := living(last)
 	o := schemas.Observation{Node: s.name, Object: st.ignore.Apply(s.node), Evidence: s.clues.onto(nil)}
 	switch {
-	case was != nil && (s.node == nil || s.node.UID != was.UID):
+	case s.misses(was):
 		o.Change, o.Object, o.Inferred = schemas.Removed, was, true
-		o.Evidence = st.lastClues(was).onto(last.Data.Evidence)
+		o.Evidence = s.lastClues.onto(last.Data.Evidence)
 	case was != nil:
 		o.Changes = trim.Changes(st.ignore.Apply(was), o.Object)
 		o.Inferred = !s.live || (s.before != nil && !same(was, s.before, st.ignore))
