@@ -66,7 +66,7 @@ var layout = map[string]struct {
 	"internal/outage":            {plain, ""},
 	"internal/render":            {plain, "sink/budget"},
 	"internal/render/budgetview": {plain, "sink/budget internal/manifest internal/render"},
-	"internal/report":            {plain, "internal/history"},
+	"internal/report":            {plain, "internal/history internal/render internal/render/historyview"},
 	"internal/survey":            {plain, "ingest/trim processor/classify internal/kube internal/manifest internal/render"},
 	"internal/task":              {plain, ""},
 	"internal/trail":             {plain, ""},

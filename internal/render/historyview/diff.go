@@ -23,9 +23,9 @@ func (v View) Diff(d history.Diff) {
 		row := []string{g.Cluster, strconv.Itoa(g.Count), g.Pool, g.Zone}
 		switch g.Change {
 		case schemas.Removed:
-			row = append(row, describeCause(g.Cause, sharedBasis(g)), outcomes(g))
+			row = append(row, DescribeCause(g.Cause, sharedBasis(g)), outcomes(g))
 		case schemas.Updated:
-			row = append(row, describeCause(g.Cause, sharedBasis(g)), some(fields(g), named))
+			row = append(row, DescribeCause(g.Cause, sharedBasis(g)), some(fields(g), named))
 		}
 		var names []string
 		for _, m := range g.Nodes {

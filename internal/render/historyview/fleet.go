@@ -40,7 +40,7 @@ func (v View) Pools(f history.Fleet) {
 			if use.NotReady {
 				why = "not ready"
 			} else if d := f.Node(w.Cluster, use.Node); d.Cause != "" {
-				why += ": " + describeCause(d.Cause, d.CauseBasis)
+				why += ": " + DescribeCause(d.Cause, d.CauseBasis)
 			}
 			uses = append(uses, []string{w.Cluster, w.Pool, use.Node, between(use.Since, f.At), why})
 		}

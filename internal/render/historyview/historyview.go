@@ -61,7 +61,8 @@ func between(since, until time.Time) string {
 	return moment.Roughly(max(until.Sub(since), 0))
 }
 
-func describeCause(cause schemas.Cause, basis schemas.Basis) string {
+// DescribeCause words a cause, and says if it was inferred.
+func DescribeCause(cause schemas.Cause, basis schemas.Basis) string {
 	if basis == schemas.Inferred {
 		return string(cause) + " (inferred)"
 	}

@@ -1,0 +1,143 @@
+package report
+
+import (
+	"cmp"
+	"slices"
+	"time"
+
+	"github.com/nodetrail/nodetrail/internal/history"
+	"github.com/nodetrail/nodetrail/internal/render"
+	"github.com/nodetrail/nodetrail/internal/render/historyview"
+	"github.com/nodetrail/nodetrail/schemas"
+)
+
+// chart is what the script draws. Each type in it is described in web/data.js.
+// Times are Unix milliseconds, and all text is [render.Safe].
+type chart struct {
+	interval
+	Offsets []offset                 `json:"offsets"`
+	Shapes  map[schemas.Cause]string `json:"shapes"`
+	Pools   []*pool                  `json:"pools"`
+	Gaps    []gap                    `json:"gaps"`
+}
+
+type interval struct {
+	Since int64 `json:"since"`
+	Until int64 `json:"until"`
+}
+
+type offset struct {
+	Since   int64  `json:"since"`
+	Seconds int    `json:"seconds"`
+	Name    string `json:"name"`
+}
+
+type pool struct {
+	Cluster string   `json:"cluster"`
+	Name    string   `json:"name"`
+	Periods []period `json:"periods"`
+	Lanes   []lane   `json:"lanes"`
+
+	broken, went int
+}
+
+type period struct {
+	interval
+	Kind string `json:"kind"`
+	Text string `json:"text"`
+}
+
+type gap struct {
+	interval
+	Cluster string `json:"cluster"`
+	Label   string `json:"label"`
+	Text    string `json:"text"`
+}
+
+func millis(r history.Range) interval { return interval{r.Since.UnixMilli(), r.Until.UnixMilli()} }
+
+func newChart(t history.Timeline, view historyview.View) chart {
+	c := chart{interval: millis(t.Range), Offsets: offsets(t, view.Zone), Shapes: shapes, Gaps: gaps(t, view.Zone)}
+	pools := map[[2]string]*pool{}
+	find := func(cluster, name string) *pool {
+		key := [2]string{cluster, name}
+		if pools[key] == nil {
+			pools[key] = &pool{Cluster: render.Safe(cluster), Name: render.Safe(name)}
+			c.Pools = append(c.Pools, pools[key])
+		}
+		return pools[key]
+	}
+	lanes := newLanes(t, view)
+	for id, l := range t.Lives {
+		p := find(l.Last.Cluster, l.Pool())
+		p.Lanes = append(p.Lanes, lanes.lane(id, l))
+		p.broken += one(broken(l))
+		p.went += one(!l.Removed.IsZero())
+	}
+	for _, each := range t.Periods {
+		w := each.Window
+		p := find(w.Cluster, w.Pool)
+		p.Periods = append(p.Periods, period{millis(each.Range), periodKind(w), render.Safe(render.DescribeWindow(w, view.Zone))})
+	}
+	for _, p := range c.Pools {
+		slices.SortStableFunc(p.Lanes, lane.compare)
+	}
+	// What a reader looks for comes first.
+	slices.SortFunc(c.Pools, func(a, b *pool) int {
+		return cmp.Or(cmp.Compare(a.Cluster, b.Cluster), cmp.Compare(b.broken, a.broken), cmp.Compare(b.went, a.went),
+			cmp.Compare(one(len(a.Lanes) == 0), one(len(b.Lanes) == 0)), cmp.Compare(one(a.Name == ""), one(b.Name == "")), cmp.Compare(a.Name, b.Name))
+	})
+	return c
+}
+
+func one(condition bool) int {
+	if condition {
+		return 1
+	}
+	return 0
+}
+
+func periodKind(w *schemas.Window) string {
+	switch {
+	case len(w.Blocked) > 0:
+		return "freeze"
+	case slices.ContainsFunc(w.Active, func(i int) bool { return w.Budgets[i].Schedule != "" }):
+		return "window"
+	}
+	return "plain"
+}
+
+// offsets lists the zone's offsets at every time on the page, since a browser may not know the zone, or know it otherwise.
+func offsets(t history.Timeline, zone *time.Location) (all []offset) {
+	// An amendment may come after the range.
+	for at, last := t.Since.In(zone), t.Until.AddDate(0, 0, 1); !at.IsZero() && at.Before(last); {
+		name, seconds := at.Zone()
+		all = append(all, offset{at.UnixMilli(), seconds, name})
+		_, end := at.ZoneBounds()
+		// ZoneBounds can end a leap year a day early, and then repeats that end.
+		if !end.IsZero() && !end.After(at) {
+			end = at.Add(24 * time.Hour)
+		}
+		at = end
+	}
+	return all
+}
+
+// gapLabels names the notes that leave a time in the dark.
+var gapLabels = map[history.NoteKind]string{
+	history.NoteUnwatched: "not watching",
+	history.NoteUndecided: "not decided",
+	history.NoteExpired:   "expired",
+	history.NoteOutside:   "no records",
+}
+
+func gaps(t history.Timeline, zone *time.Location) (all []gap) {
+	for _, note := range t.Notes {
+		within := millis(history.Range{Since: note.Since, Until: cmp.Or(note.Until, t.Until)})
+		within = interval{max(within.Since, t.Since.UnixMilli()), min(within.Until, t.Until.UnixMilli())}
+		if label := gapLabels[note.Kind]; label != "" && within.Since < within.Until {
+			all = append(all, gap{within, render.Safe(note.Cluster), label, render.Safe(note.Describe(zone))})
+		}
+	}
+	return all
+}

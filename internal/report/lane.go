@@ -1,0 +1,163 @@
+package report
+
+import (
+	"cmp"
+	"fmt"
+	"slices"
+	"strings"
+	"time"
+
+	"github.com/nodetrail/nodetrail/internal/history"
+	"github.com/nodetrail/nodetrail/internal/render"
+	"github.com/nodetrail/nodetrail/internal/render/historyview"
+	"github.com/nodetrail/nodetrail/schemas"
+)
+
+// mostSteps is how many steps of one story are kept: half from each end. The lane still shows every change of state.
+const mostSteps = 200
+
+type lane struct {
+	ID   int    `json:"id"`
+	Name string `json:"name"`
+	interval
+	Came     bool          `json:"came"`
+	Went     bool          `json:"went"`
+	Cause    schemas.Cause `json:"cause"`
+	Label    string        `json:"label"`
+	Breach   *breach       `json:"breach"`
+	Spans    []span        `json:"spans"`
+	Keywords string        `json:"keywords"`
+	Facts    [][2]string   `json:"facts"`
+	Steps    []step        `json:"steps"`
+}
+
+type breach struct {
+	At    int64  `json:"at"`
+	Label string `json:"label"`
+}
+
+type span struct {
+	Since int64         `json:"since"`
+	State schemas.State `json:"state"`
+	Ready bool          `json:"ready"`
+}
+
+type step struct {
+	At     int64  `json:"at"`
+	Change string `json:"change"`
+	Text   string `json:"text"`
+}
+
+// lanes makes the lanes of one timeline.
+type lanes struct {
+	view historyview.View
+	// Range ends where the history does, if that is before the timeline's end.
+	history.Range
+	// firstSync is when each cluster's first sync began. It takes a while, but its nodes were all there at once.
+	firstSync map[string]time.Time
+}
+
+func newLanes(t history.Timeline, view historyview.View) lanes {
+	ls := lanes{view, t.Range, map[string]time.Time{}}
+	for _, note := range t.Notes {
+		if note.Kind == history.NoteOutside && !note.Since.IsZero() {
+			ls.Until = note.Since
+		}
+	}
+	for _, l := range t.Lives {
+		d := &l.First.Data
+		if at, seen := ls.firstSync[d.Cluster]; d.Initial && (!seen || l.First.Time.Before(at)) {
+			ls.firstSync[d.Cluster] = l.First.Time
+		}
+	}
+	return ls
+}
+
+func (ls lanes) lane(id int, l *history.Life) lane {
+	d, since := l.Last, l.First.Time
+	if l.First.Data.Initial {
+		since = ls.firstSync[d.Cluster]
+	}
+	out := lane{
+		ID: id, Name: render.Safe(d.Node), Came: !l.Added.IsZero(), Went: !l.Removed.IsZero(),
+		interval: interval{max(since.UnixMilli(), ls.Since.UnixMilli()), cmp.Or(l.Removed, ls.Until).UnixMilli()},
+		Keywords: render.Safe(strings.Join([]string{d.UID, d.ProviderID, d.NodeClaim, d.Zone, d.InstanceType, d.CapacityType, d.KubeletVersion, string(d.Verdict)}, " ")),
+		Steps:    steps(l),
+	}
+	out.Spans = spans(l, out.Since)
+	if out.Went || d.Cause != "" {
+		out.Cause = drawn(d.Cause)
+		out.Label = render.Safe(historyview.DescribeCause(cmp.Or(d.Cause, schemas.CauseUnknown), d.CauseBasis))
+	}
+	if out.Went && d.Inferred {
+		out.Label += ", found gone"
+	}
+	if broken(l) {
+		out.Breach = &breach{l.Budget.At.UnixMilli(), describeBreach(l.Budget)}
+	}
+	for _, fact := range ls.view.Facts(l, ls.Until) {
+		out.Facts = append(out.Facts, [2]string{fact.Name, render.Safe(fact.Text)})
+	}
+	return out
+}
+
+func describeBreach(j *history.Judgement) string {
+	text := "over budget"
+	if j.Frozen {
+		text = "broke a freeze"
+	}
+	if j.Advisory {
+		text += " (advisory)"
+	}
+	return text
+}
+
+// spans cuts a life at each change of state or readiness.
+func spans(l *history.Life, since int64) []span {
+	of := func(record *history.Decided, since int64) span {
+		return span{since, record.Data.State, record.Data.Ready == "True"}
+	}
+	all := []span{of(l.First, since)}
+	for _, record := range l.Steps {
+		last := all[len(all)-1]
+		next := of(record, max(record.Time.UnixMilli(), last.Since))
+		if record.Data.Change == schemas.Updated && (next.State != last.State || next.Ready != last.Ready) {
+			all = append(all, next)
+		}
+	}
+	return all
+}
+
+func steps(l *history.Life) (all []step) {
+	add := func(records []*history.Decided) {
+		for _, record := range records {
+			all = append(all, step{record.Time.UnixMilli(), render.Safe(string(record.Data.Change)), render.Safe(render.DescribeChange(record))})
+		}
+	}
+	extra := len(l.Steps) - mostSteps
+	if extra <= 1 {
+		add(l.Steps)
+		return all
+	}
+	head, tail := l.Steps[:mostSteps/2], l.Steps[mostSteps/2+extra:]
+	add(head)
+	all = append(all, step{At: l.Steps[len(head)].Time.UnixMilli(), Text: fmt.Sprintf("%d steps are left out here; nodetrail explain lists them", extra)})
+	add(tail)
+	return all
+}
+
+// compare puts first the nodes that went, then those that changed, then those that came, each by time, and last the quiet ones.
+func (l lane) compare(other lane) int { return slices.Compare(l.rank(), other.rank()) }
+
+func (l lane) rank() []int64 {
+	last := l.Spans[len(l.Spans)-1]
+	switch {
+	case l.Went:
+		return []int64{0, l.Until}
+	case last.State != schemas.Active || !last.Ready || !l.Came && len(l.Spans) > 1:
+		return []int64{1, last.Since}
+	case l.Came:
+		return []int64{2, l.Since}
+	}
+	return []int64{3}
+}

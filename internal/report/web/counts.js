@@ -1,0 +1,113 @@
+/** The heights at which the parts of the overview lie. */
+const overview = { lineTop: 18, lineBottom: 80, barsTop: 92, axis: 126, height: 150 };
+/** The width of a bar of removals. */
+const barWidth = 6;
+
+/**
+ * Draws node counts, removals and the time axis.
+ * @param {Painter} p
+ * @param {number | null} pointer The time under the pointer.
+ */
+function drawOverview(p, pointer) {
+  const { model } = p;
+  p.begin(overview.height);
+  const pools = [...model.matching.keys()];
+  const clusters = new Set(["", ...pools.map((pool) => pool.cluster)]);
+  const gaps = model.chart.gaps.filter((gap) => clusters.has(gap.cluster));
+  if (pools.length === 1) drawPeriods(p, pools[0], 0, overview.axis);
+  p.hatch(gaps, 0, overview.axis);
+  let free = 0;
+  for (const gap of gaps) {
+    const extent = p.extent(gap);
+    if (!extent) continue;
+    const width = p.measure(gap.label);
+    const x = clamp(extent.left + (extent.width - width) / 2, 0, p.width - width);
+    if (x < free) continue;
+    p.box("paper", x - 2, 0, width + 4, 13);
+    free = p.text("muted", gap.label, x, 6) + 8;
+  }
+  p.box("line", 0, overview.axis, p.width, 1);
+  for (const { at, label } of p.ticks()) {
+    const width = p.measure(label);
+    p.box("grid", p.x(at), 14, 1, overview.axis - 10);
+    p.text("muted", label, clamp(p.x(at) - width / 2, 0, p.width - width), overview.axis + 13);
+  }
+  drawCounts(p);
+  setText("peak", `removals, up to ${drawRemovals(p)} a bar`);
+
+  const time = pointer ?? model.view.until;
+  const count = model.counts[leading(model.counts, (each) => each.since <= time) - 1];
+  if (pointer !== null) p.box("muted", p.x(pointer), 0, 1, overview.axis);
+  setText("moment", model.clock.full(time));
+  setText("total", String(count?.total ?? "–"));
+  setText("ready", String(count?.ready ?? "–"));
+}
+
+/** Draws the counts between their least and most in view, so that 40 nodes of 5,000 show. @param {Painter} p */
+function drawCounts(p) {
+  const { context } = p;
+  const { view, counts, chart } = p.model;
+  const shown = counts.slice(indexAt(counts, view.since), leading(counts, (count) => count.since <= view.until));
+  if (shown.length === 0) return;
+  const least = shown.reduce((n, count) => Math.min(n, count.ready), Infinity);
+  const most = shown.reduce((n, count) => Math.max(n, count.total), least + 1);
+  /** @param {number} n */
+  const y = (n) => Math.round(overview.lineBottom - ((n - least) / (most - least)) * (overview.lineBottom - overview.lineTop));
+  const end = chart.gaps.find((gap) => gap.cluster === "" && gap.until === chart.until)?.since ?? view.until;
+
+  for (const [series, color, dashes] of /** @type {const} */ ([["ready", "link", [2, 2]], ["total", "ink", []]])) {
+    context.beginPath();
+    // A pixel's column is drawn once, from its lowest count to its highest.
+    for (let i = 0, level = y(shown[0][series]); i < shown.length; ) {
+      const x = Math.max(inset, p.x(shown[i].since));
+      context.lineTo(x, level);
+      let [low, high] = [level, level];
+      for (; i < shown.length && p.x(shown[i].since) <= x; i++) {
+        level = y(shown[i][series]);
+        [low, high] = [Math.min(low, level), Math.max(high, level)];
+      }
+      for (const each of [low, high, level]) context.lineTo(x, each);
+      if (i === shown.length) context.lineTo(Math.max(x, p.x(Math.min(end, view.until))), level);
+    }
+    context.setLineDash(dashes);
+    context.lineWidth = 1.5;
+    context.lineJoin = "bevel";
+    context.strokeStyle = p.color(color);
+    context.stroke();
+  }
+  for (const [n, shift] of [[most, -8], [least, 8]]) {
+    p.box("grid", inset, y(n), p.width - 2 * inset, 1);
+    p.box("paper", 0, y(n) + shift - 6, inset + p.measure(String(n)) + 3, 12);
+    p.text("muted", String(n), inset, y(n) + shift);
+  }
+}
+
+/** Draws removals as bars stacked by cause, and returns the count of the tallest. @param {Painter} p */
+function drawRemovals(p) {
+  /** @type {Map<number, {total: number, causes: Map<string, number>}>} */
+  const bars = new Map();
+  /** @type {Set<number>} */
+  const breaches = new Set();
+  let most = 0;
+  for (const lane of p.model.removals) {
+    if (!contains(p.model.view, lane.until)) continue;
+    const x = Math.round(p.x(lane.until) / barWidth) * barWidth;
+    const bar = bars.get(x) ?? { total: 0, causes: new Map() };
+    bar.causes.set(lane.cause, (bar.causes.get(lane.cause) ?? 0) + 1);
+    most = Math.max(most, ++bar.total);
+    bars.set(x, bar);
+  }
+  const unit = Math.min(8, (overview.axis - overview.barsTop) / most);
+  for (const [x, bar] of bars) {
+    let y = overview.axis;
+    for (const [cause, n] of [...bar.causes].sort()) {
+      const height = Math.max(n * unit, 1);
+      p.box(cause, x - barWidth / 2, (y -= height), barWidth - 1, height);
+    }
+  }
+  for (const lanes of p.model.matching.values()) {
+    for (const { breach } of lanes) if (breach && contains(p.model.view, breach.at)) breaches.add(p.x(breach.at));
+  }
+  for (const x of breaches) p.breach(x, overview.barsTop);
+  return most;
+}

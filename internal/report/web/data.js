@@ -1,0 +1,83 @@
+// The scripts in this folder are joined into one module, in order of name. Only start.js runs anything as it loads.
+// These types are the JSON of chart.go and lane.go. Times are Unix milliseconds.
+
+/** @typedef {{since: number, until: number}} Interval */
+
+/**
+ * @typedef {object} Chart
+ * @property {number} since
+ * @property {number} until
+ * @property {Offset[]} offsets The report's time zone, in order. There is at least one.
+ * @property {Record<string, string>} shapes An SVG path for each cause.
+ * @property {Pool[]} pools
+ * @property {Gap[]} gaps
+ */
+
+/** @typedef {{since: number, seconds: number, name: string}} Offset */
+
+/** @typedef {{cluster: string, name: string, periods: Period[], lanes: Lane[]}} Pool The name is empty for nodes in no pool. */
+
+/** @typedef {Interval & {kind: "freeze" | "window" | "plain", text: string}} Period A time in which a pool's limits stayed the same. */
+
+/** @typedef {Interval & {cluster: string, label: string, text: string}} Gap A time without records, of one cluster or of all. */
+
+/**
+ * @typedef {object} Lane One life, cut to the range.
+ * @property {number} id
+ * @property {string} name
+ * @property {number} since
+ * @property {number} until
+ * @property {boolean} came
+ * @property {boolean} went
+ * @property {string} cause A key of the shapes. It is empty for a node that stayed and has none.
+ * @property {string} label The cause in words.
+ * @property {{at: number, label: string} | null} breach
+ * @property {Span[]} spans In order. There is at least one, and each lasts until the next.
+ * @property {string} keywords What a search finds it by, besides its name and pool.
+ * @property {[string, string][]} facts A fact without a name goes on from the one before.
+ * @property {{at: number, change: string, text: string}[]} steps
+ */
+
+/** @typedef {{since: number, state: string, ready: boolean}} Span */
+
+/** @returns {Promise<Chart>} */
+function loadChart() {
+  const packed = atob(element("data", HTMLScriptElement).text);
+  const bytes = new Uint8Array(packed.length).map((_, i) => packed.charCodeAt(i));
+  return new Response(new Blob([bytes]).stream().pipeThrough(new DecompressionStream("gzip"))).json();
+}
+
+/**
+ * Counts the leading items for which a test holds. It must fail for all the rest.
+ * @template T
+ * @param {T[]} items
+ * @param {(item: T) => boolean} test
+ */
+function leading(items, test) {
+  let low = 0;
+  for (let high = items.length; low < high; ) {
+    const middle = (low + high) >> 1;
+    if (test(items[middle])) low = middle + 1;
+    else high = middle;
+  }
+  return low;
+}
+
+/**
+ * The index of the item in force at a time, or of the first if none is yet.
+ * @param {{since: number}[]} items
+ * @param {number} time
+ */
+function indexAt(items, time) {
+  return Math.max(0, leading(items, (item) => item.since <= time) - 1);
+}
+
+/** @param {Interval} interval @param {number} time */
+function contains(interval, time) {
+  return interval.since <= time && time <= interval.until;
+}
+
+/** @param {number} value @param {number} least @param {number} most */
+function clamp(value, least, most) {
+  return Math.max(least, Math.min(value, most));
+}

@@ -1,0 +1,223 @@
+const poolHeight = 30;
+const laneHeight = 17;
+const narrowestView = 5000;
+/** With more nodes than this, pools start folded, so that the first screen shows them all. */
+const mostUnfolded = 300;
+
+/** @typedef {{search: string, pool: string, cause: string, show: string}} Filter */
+
+/**
+ * @typedef {object} Row
+ * @property {string} key Unique, and the same under every filter.
+ * @property {Pool} pool
+ * @property {Lane | null} lane It is null for a pool's own row.
+ * @property {Lane[]} lanes For a pool's row, its lanes that the filter shows.
+ * @property {number} place Among its siblings, from 1.
+ * @property {number} top
+ * @property {number} height
+ */
+
+/** @typedef {{since: number, total: number, ready: number}} Count */
+
+/** What the reader has chosen to see, and what follows from it. It does not touch the document. */
+class Model {
+  /** @param {Chart} chart */
+  constructor(chart) {
+    this.chart = chart;
+    this.clock = new Clock(chart.offsets);
+    this.lanes = chart.pools.flatMap((pool) => pool.lanes);
+    this.clusters = new Set(chart.pools.map((pool) => pool.cluster));
+    /** @type {Interval} */
+    this.whole = { since: Math.min(chart.since, chart.until - narrowestView), until: chart.until };
+    this.view = this.whole;
+    /** @type {Filter} */
+    this.filter = { search: "", pool: "", cause: "", show: "" };
+    /** @type {Set<Pool>} */
+    this.folded = new Set();
+    /** The lane whose story is open. @type {Lane | null} */
+    this.chosen = null;
+    /** The key of the row that the keyboard is on. */
+    this.cursor = "";
+    /** The lanes that match the search and the pool, which are those counted. @type {Map<Pool, Lane[]>} */
+    this.matching = new Map();
+    /** @type {Count[]} */
+    this.counts = [];
+    /** @type {Lane[]} */
+    this.removals = [];
+    /** @type {Row[]} */
+    this.rows = [];
+    this.shown = 0;
+    this.height = 0;
+  }
+
+  /** The part of the range that has records, with a little before it. */
+  get recorded() {
+    const { since, until } = this.whole;
+    const first = this.lanes.reduce((least, lane) => Math.min(least, lane.since), until);
+    return { since: Math.max(since, first - (until - first) / 50), until };
+  }
+
+  get filtered() {
+    return Object.values(this.filter).some((value) => value !== "");
+  }
+
+  /** @param {Pool} pool */
+  poolName(pool) {
+    return (this.clusters.size > 1 ? `${pool.cluster} / ` : "") + (pool.name || "no pool");
+  }
+
+  /** @param {Pool} pool */
+  gapsOf(pool) {
+    return this.chart.gaps.filter((gap) => gap.cluster === "" || gap.cluster === pool.cluster);
+  }
+
+  /** @param {Filter} filter */
+  setFilter(filter) {
+    this.filter = filter;
+    const words = filter.search.toLowerCase().split(/\s+/).filter(Boolean);
+    this.matching.clear();
+    this.chart.pools.forEach((pool, i) => {
+      if (filter.pool !== "" && filter.pool !== String(i)) return;
+      const lanes = pool.lanes.filter((lane) => {
+        const text = words.length > 0 ? `${lane.name} ${lane.keywords} ${lane.label} ${pool.cluster} ${pool.name}`.toLowerCase() : "";
+        return words.every((word) => text.includes(word));
+      });
+      if (lanes.length > 0 || words.length === 0) this.matching.set(pool, lanes);
+    });
+    const lanes = [...this.matching.values()].flat();
+    this.counts = countOverTime(lanes);
+    this.removals = lanes.filter((lane) => lane.went);
+    this.foldAll(!this.filtered && lanes.length > mostUnfolded && this.matching.size > 1);
+  }
+
+  /** Moves the view, as far as the range allows. @param {Interval} view */
+  setView(view) {
+    const length = clamp(view.until - view.since, narrowestView, this.whole.until - this.whole.since);
+    const since = Math.round(clamp((view.since + view.until - length) / 2, this.whole.since, this.whole.until - length));
+    this.view = { since, until: since + Math.round(length) };
+    if (this.filter.show !== "") this.layOut();
+  }
+
+  /** @param {number} factor Below 1 zooms in. @param {number} [around] The time that stays in place. */
+  zoom(factor, around = (this.view.since + this.view.until) / 2) {
+    const { since, until } = this.view;
+    factor = Math.max(factor, narrowestView / (until - since));
+    this.setView({ since: around - (around - since) * factor, until: around + (until - around) * factor });
+  }
+
+  /** @param {number} views How far, in widths of the view. */
+  pan(views) {
+    const shift = (this.view.until - this.view.since) * views;
+    this.setView({ since: this.view.since + shift, until: this.view.until + shift });
+  }
+
+  /** Zooms to a lane's last change, and to its end if it went. @param {Lane} lane */
+  zoomTo(lane) {
+    const last = lane.spans[lane.spans.length - 1];
+    const since = lane.went && last.state !== "disrupting" ? lane.until : last.since;
+    const until = lane.went ? lane.until : since;
+    const margin = Math.max(until - since, 5 * minute);
+    this.setView({ since: since - margin, until: until + margin });
+  }
+
+  /** @param {boolean} folded */
+  foldAll(folded) {
+    this.folded = new Set(folded ? this.chart.pools : []);
+    this.layOut();
+  }
+
+  /** Folds or unfolds a pool, or opens a node's story. @param {Row} row */
+  activate(row) {
+    this.cursor = row.key;
+    if (row.lane) {
+      this.chosen = row.lane;
+      return;
+    }
+    if (!this.folded.delete(row.pool)) this.folded.add(row.pool);
+    this.layOut();
+  }
+
+  /** Opens the story of a lane, if there is one with the ID, and unfolds its pool. @param {string | null} id */
+  choose(id) {
+    this.chosen = null;
+    for (const pool of this.chart.pools) {
+      const lane = pool.lanes.find((each) => String(each.id) === id);
+      if (!lane) continue;
+      this.chosen = lane;
+      this.cursor = `node-${lane.id}`;
+      this.folded.delete(pool);
+      this.layOut();
+    }
+  }
+
+  /** @param {Lane} lane */
+  shows(lane) {
+    if (this.filter.cause !== "" && this.filter.cause !== lane.cause) return false;
+    const went = lane.went && contains(this.view, lane.until);
+    const came = lane.came && contains(this.view, lane.since);
+    switch (this.filter.show) {
+      case "went":
+        return went;
+      case "came":
+        return came;
+      case "changed":
+        return went || came || lane.steps.some((step) => step.change === "updated" && contains(this.view, step.at));
+      case "broken":
+        return lane.breach !== null;
+      default:
+        return true;
+    }
+  }
+
+  layOut() {
+    this.rows = [];
+    this.shown = this.height = 0;
+    /** @param {Omit<Row, "top">} row */
+    const add = ({ key, pool, lane, lanes, place, height }) => {
+      this.rows.push({ key, pool, lane, lanes, place, height, top: this.height });
+      this.height += height;
+    };
+    let pools = 0;
+    this.chart.pools.forEach((pool, i) => {
+      const lanes = this.matching.get(pool)?.filter((lane) => this.shows(lane));
+      if (!lanes || (lanes.length === 0 && this.filter.cause + this.filter.show !== "")) return;
+      this.shown += lanes.length;
+      add({ key: `pool-${i}`, pool, lane: null, lanes, place: ++pools, height: poolHeight });
+      if (this.folded.has(pool)) return;
+      lanes.forEach((lane, j) => add({ key: `node-${lane.id}`, pool, lane, lanes, place: j + 1, height: laneHeight }));
+    });
+  }
+
+  /** The index of the row at a height, or of the nearest. @param {number} y */
+  rowIndex(y) {
+    return Math.max(0, leading(this.rows, (row) => row.top <= y) - 1);
+  }
+
+  get cursorIndex() {
+    return this.rows.findIndex((row) => row.key === this.cursor);
+  }
+}
+
+/**
+ * The number of nodes, and of ready ones, from each time at which either changed.
+ * @param {Lane[]} lanes
+ * @returns {Count[]}
+ */
+function countOverTime(lanes) {
+  /** @type {Count[]} */
+  const changes = [];
+  for (const lane of lanes) {
+    let ready = 0;
+    lane.spans.forEach((span, i) => {
+      changes.push({ since: span.since, total: i === 0 ? 1 : 0, ready: Number(span.ready) - ready });
+      ready = Number(span.ready);
+    });
+    if (lane.went) changes.push({ since: lane.until, total: -1, ready: -ready });
+  }
+  changes.sort((a, b) => a.since - b.since);
+  for (let i = 1; i < changes.length; i++) {
+    changes[i].total += changes[i - 1].total;
+    changes[i].ready += changes[i - 1].ready;
+  }
+  return changes.filter((count, i) => count.since !== changes[i + 1]?.since);
+}

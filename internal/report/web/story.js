@@ -1,0 +1,36 @@
+/** Fills the panel with a node's story, or hides it. @param {Model} model */
+function tellStory({ chosen: lane, clock }) {
+  part("story").hidden = !lane;
+  if (!lane) return;
+  setText("story-name", lane.name);
+  part("facts").replaceChildren(
+    ...lane.facts.flatMap(([name, text]) =>
+      name === "" ? [make("dd", "more", text)] : [make("dt", "", name), make("dd", name === "Budget" && lane.breach ? "alarm" : "", text)],
+    ),
+  );
+  const steps = lane.steps.map((step) => make("li", "", make("b", "", `${clock.full(step.at)} ${step.change}`), step.text));
+  part("steps").replaceChildren(...(steps.length > 0 ? steps : [make("li", "", "Nothing changed.")]));
+  part("story").scrollTop = 0;
+}
+
+/**
+ * Says what is at a place in the picture, a line for each thing.
+ * @param {Model} model
+ * @param {Row | undefined} row It is undefined over the counts.
+ * @param {number | null} time It is null over the names.
+ */
+function describePlace(model, row, time) {
+  const lines = row ? [row.lane?.name ?? model.poolName(row.pool)] : [];
+  if (row?.lane) {
+    const { lane } = row;
+    const alive = time !== null && contains(lane, time);
+    if (alive) lines.push(`${describeSpan(lane.spans[indexAt(lane.spans, time)])} at ${model.clock.full(time)}`);
+    if (!alive || lane.went || lane.label) lines.push(describeFate(model, lane));
+  }
+  if (time !== null) {
+    const period = row?.pool.periods[indexAt(row.pool.periods, time)];
+    if (period && contains(period, time)) lines.push(period.text);
+    for (const gap of row ? model.gapsOf(row.pool) : model.chart.gaps) if (contains(gap, time)) lines.push(gap.text);
+  }
+  return lines.join("\n");
+}
