@@ -93,7 +93,7 @@ type seenNode struct {
 }
 
 func (c *Cluster) nodeInformer(v *view) informer[seenNode] {
-	nodes, everListed := c.client.Core.Nodes(), false
+	nodes, everWatched := c.client.Core.Nodes(), false
 	return informer[seenNode]{
 		example: &corev1.Node{},
 		list: func(ctx context.Context, opts metav1.ListOptions) (runtime.Object, error) {
@@ -116,15 +116,15 @@ func (c *Cluster) nodeInformer(v *view) informer[seenNode] {
 		changed: func(seen seenNode, deleted bool) {
 			v.see(sighting{name: seen.Name, node: seen.Node, managers: seen.managers, deleted: deleted, live: true, at: now()})
 		},
-		probe: func(ctx context.Context) error {
+		probe: func(ctx context.Context, lastSeen func() string) error {
 			defer func() {
 				if errors.Is(context.Cause(ctx), context.Canceled) { // Asked to stop, while watching.
 					v.contact(now())
 				}
 			}()
-			var version string
+			began := now()
 			return task.Every(ctx, probeEvery, func(ctx context.Context) error {
-				at := now()
+				at, version := now(), lastSeen()
 				list, err := c.nodes(ctx, metav1.ListOptions{Limit: 1, FieldSelector: byName("-")})
 				if err != nil {
 					return err
@@ -132,7 +132,7 @@ func (c *Cluster) nodeInformer(v *view) informer[seenNode] {
 				if order, _ := resourceversion.CompareResourceVersion(list.ResourceVersion, version); order < 0 {
 					return errors.New("resource versions went backwards, as after a restore of etcd")
 				}
-				everListed, version = everListed || version != "", list.ResourceVersion
+				everWatched = everWatched || at.Sub(began) >= probeEvery
 				c.outage.Succeeded()
 				v.contact(at)
 				return nil
@@ -145,7 +145,7 @@ func (c *Cluster) nodeInformer(v *view) informer[seenNode] {
 				return err
 			case errors.Is(err, errWatchExpired):
 				c.log.Debug("listing the nodes again", zap.Error(err))
-			case apierrors.IsForbidden(err) && !everListed:
+			case apierrors.IsForbidden(err) && !everWatched:
 				return c.client.Explain("watch nodes", err)
 			default:
 				c.outage.Failed(err)

@@ -50,8 +50,7 @@ func followCustom[T any](ctx context.Context, c *Cluster, of custom, inf informe
 		if !apierrors.IsNotFound(err) && !apierrors.IsForbidden(err) {
 			return nil // The watch on Nodes reports an outage.
 		}
-		// Permissions are checked first, so only discovery can tell forbidden from absent.
-		absent := apierrors.IsNotFound(err) || resource.Group != "" && !c.serves(ctx, resource)
+		absent := apierrors.IsNotFound(err) || resource.Group != "" && !c.client.Serves(ctx, resource)
 		if !absent && !warned {
 			warned = true
 			c.log.Warn("no permission to list and watch "+resource.GroupResource().String()+": "+loss, zap.Error(err))
@@ -63,12 +62,6 @@ func followCustom[T any](ctx context.Context, c *Cluster, of custom, inf informe
 		c.log.Debug("looking for " + resource.GroupResource().String())
 	}
 	return nil
-}
-
-// serves is false only if the API server says that it has no such group and version.
-func (c *Cluster) serves(ctx context.Context, resource schema.GroupVersionResource) bool {
-	err := c.client.Core.RESTClient().Get().AbsPath("/apis", resource.Group, resource.Version).Timeout(apiTimeout).Do(ctx).Error()
-	return !apierrors.IsNotFound(err)
 }
 
 // watchPools feeds the cluster's NodePools to p, and notifies known once it is clear whether there are any.
@@ -85,7 +78,7 @@ func (c *Cluster) watchPools(ctx context.Context, p *pools, known task.Signal) e
 		switch {
 		case err == nil && len(list.Items) > 0:
 			return nodePool(&list.Items[0]), nil
-		case err == nil, apierrors.IsNotFound(err), !c.serves(ctx, kube.NodePools):
+		case err == nil, apierrors.IsNotFound(err), !c.client.Serves(ctx, kube.NodePools):
 			return schemas.Pool{Pool: name, Removed: true}, nil
 		}
 		return schemas.Pool{}, err

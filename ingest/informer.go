@@ -23,6 +23,8 @@ import (
 const (
 	// relistEvery bounds how long a watch that has silently gone wrong is believed.
 	relistEvery = time.Hour
+	// promptResume is how soon a watch must be resumed to count as unbroken.
+	promptResume = 2 * time.Second
 	// pageSize keeps the LIST fallback's memory near that of a streamed list.
 	pageSize = 250
 )
@@ -52,8 +54,8 @@ type informer[T any] struct {
 	changed func(value T, deleted bool)
 	// broken is told why changes may be missed until the next list. An error from it ends run.
 	broken func(error) error
-	// probe, if set, runs beside each watch, and breaks it by failing.
-	probe task.Func
+	// probe, if set, runs beside each watch, and breaks it by failing. It can ask for the last version seen.
+	probe func(ctx context.Context, version func() string) error
 }
 
 // run follows the resource until ctx ends.
@@ -162,7 +164,7 @@ func (inf informer[T]) once(ctx context.Context) error {
 	case <-ctx.Done():
 	case <-controller.HasSyncedChecker().Done():
 		if passList(); inf.probe != nil {
-			end(inf.probe(ctx))
+			end(inf.probe(ctx, controller.LastSyncResourceVersion))
 		}
 	}
 	running.Wait()
@@ -193,7 +195,13 @@ func (inf informer[T]) listWatch(ctx context.Context, end context.CancelCauseFun
 				return nil, fail(errWatchExpired)
 			}
 			watched.Store(!streaming)
+			asked := time.Now()
 			w, err := inf.watch(ctx, opts)
+			// client-go waits out a short outage, after which etcd may be another, and the watch hang for ever.
+			if err == nil && !streaming && time.Since(asked) > promptResume {
+				w.Stop()
+				return nil, fail(errWatchExpired)
+			}
 			if err != nil && (!streaming || apierrors.IsTooManyRequests(err) || !errors.As(err, new(apierrors.APIStatus))) {
 				return nil, fail(err)
 			}

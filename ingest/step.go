@@ -73,7 +73,7 @@ func (st stepper) next(last *nodeRecord, s sighting) *nodeRecord {
 		o.Evidence = s.clues.onto(last.Data.Evidence)
 		o.Changes = trim.WithEvidence(o.Changes, last.Data.Evidence, o.Evidence)
 		switch {
-		case s.deleted:
+		case s.deleted && (!o.Inferred || len(o.Changes) == 0): // What was missed before it comes first.
 			o.Change, o.Inferred = schemas.Removed, !s.live
 		case len(o.Changes) > 0:
 			o.Change = schemas.Updated

@@ -6,6 +6,7 @@ import (
 
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/runtime/schema"
 )
 
 // ErrNoNodePoolCRD means that the cluster does not serve NodePools.
@@ -16,7 +17,7 @@ func (c *Client) ListNodePools(ctx context.Context) ([][]byte, error) {
 	ctx, cancel := context.WithTimeout(ctx, pageTimeout)
 	defer cancel()
 	list, err := c.Dynamic.Resource(NodePools).List(ctx, metav1.ListOptions{})
-	if apierrors.IsNotFound(err) || apierrors.IsForbidden(err) && !c.servesKarpenter(ctx) {
+	if apierrors.IsNotFound(err) || apierrors.IsForbidden(err) && !c.Serves(ctx, NodePools) {
 		return nil, ErrNoNodePoolCRD
 	}
 	if err != nil {
@@ -31,9 +32,9 @@ func (c *Client) ListNodePools(ctx context.Context) ([][]byte, error) {
 	return objects, nil
 }
 
-// servesKarpenter asks discovery, which every user may read. The API server
-// checks permission first, and so also forbids resources that do not exist.
-func (c *Client) servesKarpenter(ctx context.Context) bool {
-	err := c.Core.RESTClient().Get().AbsPath("/apis", NodePools.Group, NodePools.Version).Do(ctx).Error()
+// Serves is false only if discovery, which every user may read, lacks a custom resource's group
+// and version. The API server checks permission first, and so also forbids what does not exist.
+func (c *Client) Serves(ctx context.Context, resource schema.GroupVersionResource) bool {
+	err := c.Core.RESTClient().Get().AbsPath("/apis", resource.Group, resource.Version).Timeout(pageTimeout).Do(ctx).Error()
 	return !apierrors.IsNotFound(err)
 }

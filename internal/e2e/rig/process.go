@@ -8,6 +8,7 @@ import (
 	"os"
 	"os/exec"
 	"path/filepath"
+	"regexp"
 	"strings"
 	"sync"
 	"syscall"
@@ -25,6 +26,9 @@ type Process struct {
 	stdout, stderr buffer
 	done           chan struct{}
 }
+
+// chatter matches the lines in which NATS and the API server say that all is well.
+var chatter = regexp.MustCompile(`(?m)^(.*\[INF\]|[IW]\d{4} ).*\n`)
 
 type buffer struct {
 	mu   sync.Mutex
@@ -68,7 +72,7 @@ func Start(t testing.TB, cmd *exec.Cmd) *Process {
 		p.Kill()
 		if log := p.Stderr(); strings.Contains(log, "DATA RACE") || strings.Contains(log, "\npanic: ") || strings.HasPrefix(log, "panic: ") {
 			t.Errorf("%s:\n%s", p, log)
-		} else if t.Failed() && log != "" {
+		} else if log = chatter.ReplaceAllString(log, ""); t.Failed() && log != "" {
 			t.Logf("%s:\n%s", p, log[max(0, len(log)-2000):])
 		}
 	})
