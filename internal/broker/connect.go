@@ -6,6 +6,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"io"
 	"net"
 	"net/url"
 	"os"
@@ -114,11 +115,12 @@ func verify(ctx context.Context, js jetstream.JetStream) error {
 	return nil
 }
 
+// unreachable includes a proxy or load balancer with nothing behind it, which accepts and then hangs up or hangs.
 func unreachable(err error) bool {
-	if op, ok := errors.AsType[*net.OpError](err); ok {
-		return op.Op == "dial"
+	if op, ok := errors.AsType[*net.OpError](err); ok && !errors.Is(err, nats.ErrTLS) {
+		return op.Op == "dial" || op.Op == "read"
 	}
-	return errors.Is(err, nats.ErrNoServers) || errors.As(err, new(*net.DNSError))
+	return errors.Is(err, io.EOF) || errors.Is(err, nats.ErrNoServers) || errors.As(err, new(*net.DNSError))
 }
 
 func explain(address string, err error) error {

@@ -27,8 +27,8 @@ type Process struct {
 	done           chan struct{}
 }
 
-// chatter matches the lines in which NATS and the API server say that all is well.
-var chatter = regexp.MustCompile(`(?m)^(.*\[INF\]|[IW]\d{4} ).*\n`)
+// chatter matches the lines that never explain a failure.
+var chatter = regexp.MustCompile(`(?m)^(.*\[INF\]|[IWE]\d{4} |.*ignoring a node).*\n`)
 
 type buffer struct {
 	mu   sync.Mutex
@@ -73,7 +73,7 @@ func Start(t testing.TB, cmd *exec.Cmd) *Process {
 		if log := p.Stderr(); strings.Contains(log, "DATA RACE") || strings.Contains(log, "\npanic: ") || strings.HasPrefix(log, "panic: ") {
 			t.Errorf("%s:\n%s", p, log)
 		} else if log = chatter.ReplaceAllString(log, ""); t.Failed() && log != "" {
-			t.Logf("%s:\n%s", p, log[max(0, len(log)-2000):])
+			t.Logf("%s:\n%s", p, log[max(0, len(log)-1000):])
 		}
 	})
 	return p
@@ -113,6 +113,22 @@ func (p *Process) PeakRSS() (peak int64) {
 	_, err = fmt.Sscan(rest, &peak)
 	check(p.t, err)
 	return peak << 10
+}
+
+// CPU is the processor time that the running process has used. It needs Linux's /proc.
+func (p *Process) CPU() (total time.Duration) {
+	p.t.Helper()
+	threads, _ := filepath.Glob(fmt.Sprintf("/proc/%d/task/*/schedstat", p.Pid()))
+	for _, thread := range threads {
+		var used time.Duration
+		stat, err := os.ReadFile(thread)
+		if err == nil {
+			_, err = fmt.Sscan(string(stat), &used)
+		}
+		check(p.t, err)
+		total += used
+	}
+	return total
 }
 
 // Await waits until either output holds text.
