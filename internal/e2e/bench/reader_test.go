@@ -1,0 +1,70 @@
+package bench
+
+import (
+	"bytes"
+	"fmt"
+	"io"
+	"net/http"
+	"net/http/httptest"
+	"os/exec"
+	"path/filepath"
+	"strconv"
+	"sync/atomic"
+	"testing"
+	"time"
+
+	"github.com/nodetrail/nodetrail/internal/e2e/rig"
+)
+
+// lines counts what a process prints, and keeps none of it.
+type lines struct{ atomic.Int64 }
+
+func (l *lines) Write(p []byte) (int, error) {
+	l.Add(int64(bytes.Count(p, []byte{'\n'})))
+	return len(p), nil
+}
+
+// timeLines runs a program to its end, checks that it printed the given number of lines, and returns the seconds.
+func timeLines(t *testing.T, want int, cmd *exec.Cmd) float64 {
+	printed := new(lines)
+	cmd.Stdout = printed
+	took := seconds(func() *rig.Process { return rig.Start(t, cmd) })
+	if want >= 0 && printed.Load() != int64(want) {
+		t.Fatalf("%s printed %d lines, want %d", cmd, printed.Load(), want)
+	}
+	return took
+}
+
+func nodetrail(t *testing.T, args ...string) *exec.Cmd { return rig.Command(t, rig.Binary(t), args...) }
+
+func TestReaders(t *testing.T) {
+	eachSize(t, func(t *testing.T, nodes int) {
+		changes, s := changesFor(nodes), samples{}
+		b := newBacklog(t, 1, newFleet(nodes).watch(t, changes), changes)
+		b.drain(b.worker)
+		url := b.server.URL()
+		rate := func(name string, want int, cmd *exec.Cmd) { s.add(name, float64(changes)/timeLines(t, want, cmd)) }
+		for round := range *rounds {
+			rate("ordered consumer", changes, baseline(t, "consumer", url, strconv.Itoa(changes)))
+			rate("replay -o json", changes, nodetrail(t, "replay", "--nats", url, "--since", "1d", "-o", "json"))
+			rate("export", -1, nodetrail(t, "export", "--nats", url, "--since", "1d", filepath.Join(t.TempDir(), "bundle")))
+			rate("Go client", 0, baseline(t, "client", url, strconv.Itoa(changes)))
+
+			var received atomic.Int64
+			receiver := httptest.NewServer(http.HandlerFunc(func(_ http.ResponseWriter, r *http.Request) {
+				must(io.Copy(io.Discard, r.Body))
+				received.Add(1)
+			}))
+			config := rig.WriteFile(t, "config.yaml", fmt.Sprintf("outputs: [{name: hook%d, since: oldest, webhook: %q}]", round, receiver.URL))
+			began, sink := time.Now(), rig.Nodetrail(t, "sink", "--nats", url, "--quiet", "--config", config)
+			await(t, "the webhook", func() bool { return received.Load() >= int64(changes) })
+			s.add("webhook", float64(changes)/time.Since(began).Seconds())
+			sink.Stop()
+			receiver.Close()
+		}
+		for _, name := range []string{"replay -o json", "export", "Go client"} {
+			s.row(t, nodes, name, "ordered consumer", "%.0f/s", "≥ 0.5")
+		}
+		s.row(t, nodes, "webhook", "", "%.0f/s", "")
+	})
+}
