@@ -12,7 +12,6 @@ import (
 	"github.com/nodetrail/nodetrail/internal/kube"
 	"github.com/nodetrail/nodetrail/internal/render"
 	"github.com/nodetrail/nodetrail/internal/survey"
-	"github.com/nodetrail/nodetrail/processor/classify"
 )
 
 type classifyCommand struct {
@@ -52,11 +51,7 @@ and the exit status is 1.`,
 }
 
 func (c *classifyCommand) run(cmd *cobra.Command, paths []string) error {
-	config, err := c.rules.load()
-	if err != nil {
-		return err
-	}
-	rules, err := classify.Compile(config.RuleSet())
+	rules, err := c.rules.compile()
 	if err != nil {
 		return err
 	}

@@ -8,7 +8,6 @@ import (
 
 	"github.com/nodetrail/nodetrail/internal/history"
 	"github.com/nodetrail/nodetrail/internal/render"
-	"github.com/nodetrail/nodetrail/processor/classify"
 	"github.com/nodetrail/nodetrail/schemas"
 )
 
@@ -76,11 +75,7 @@ func (c *replayCommand) redecide(cmd *cobra.Command, filter schemas.Filter) erro
 	if len(filter.Changes)+len(filter.Types) > 0 {
 		return usagef("--change and --type select records, and with --config or --providers, replay shows differences: leave them out")
 	}
-	config, err := c.rules.load()
-	if err != nil {
-		return err
-	}
-	rules, err := classify.Compile(config.RuleSet())
+	rules, err := c.rules.compile()
 	if err != nil {
 		return err
 	}

@@ -6,6 +6,7 @@ import (
 	"github.com/spf13/pflag"
 
 	"github.com/nodetrail/nodetrail/internal/config"
+	"github.com/nodetrail/nodetrail/processor/classify"
 )
 
 // ruleFlags are --config and --providers.
@@ -33,4 +34,13 @@ func (f *ruleFlags) load() (c config.Config, err error) {
 		}
 	}
 	return c, nil
+}
+
+// compile returns the rules alone, for a command that decides nodes itself.
+func (f *ruleFlags) compile() (*classify.Rules, error) {
+	c, err := f.load()
+	if err != nil {
+		return nil, err
+	}
+	return classify.Compile(c.RuleSet())
 }

@@ -65,7 +65,7 @@ func (c Coverage) gaps(r Range) (gaps []Range) {
 	var since time.Time
 	for _, watched := range c.Watched {
 		// Nobody who leaves the start open expects anything before the first record.
-		if watched.Since.After(r.Since) && since.Before(r.Until) && !(since.IsZero() && r.Since.IsZero()) {
+		if watched.Since.After(r.Since) && since.Before(r.Until) && (!since.IsZero() || !r.Since.IsZero()) {
 			gaps = append(gaps, Range{since, watched.Since})
 		}
 		if since = watched.Until; since.IsZero() {

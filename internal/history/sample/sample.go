@@ -80,7 +80,7 @@ func (in *incident) open() {
 }
 
 // launch adds a node to a NodePool. It is ready 35 seconds later.
-func (in *incident) launch(at time.Time, pool, capacityType string) *Node {
+func (in *incident) launch(at time.Time, pool, capacityType string) {
 	n := Claimed(in.number(), pool, capacityType, at)
 	n.Claim.ImageID = "ami-0b0b5eed2c0ffee02"
 	delete(n.Labels, "karpenter.sh/initialized")
@@ -90,7 +90,6 @@ func (in *incident) launch(at time.Time, pool, capacityType string) *Node {
 	n.SetReady(ready, "True")
 	n.Labels["karpenter.sh/initialized"] = "true"
 	n.Update(ready, "karpenter")
-	return n
 }
 
 // replace has Karpenter launch a node in place of one that it has chosen, and then start to drain that one.

@@ -107,15 +107,19 @@ func (v View) Rerun(r history.Rerun) {
 }
 
 func classification(d *schemas.Decision) string {
-	text := string(d.Verdict) + "/" + string(d.Reason)
-	for _, part := range [][2]string{{" ", d.Rule}, {" by ", d.Manager}, {" in ", d.Pool}} {
-		if part[1] != "" {
-			text += part[0] + part[1]
+	var text strings.Builder
+	add := func(before, value string) {
+		if value != "" {
+			text.WriteString(before + value)
 		}
 	}
+	add(string(d.Verdict)+"/", string(d.Reason))
+	add(" ", d.Rule)
+	add(" by ", d.Manager)
+	add(" in ", d.Pool)
 	for _, warning := range d.Warnings {
 		code, _, _ := strings.Cut(warning, ":")
-		text += ", warning " + code
+		add(", warning ", code)
 	}
-	return text
+	return text.String()
 }
