@@ -7,7 +7,11 @@ GOLANGCI_LINT := go run github.com/golangci/golangci-lint/v2/cmd/golangci-lint@v
 KUBEBUILDER_ASSETS ?= $(shell go run $(SETUP_ENVTEST) use -p path 1.34.x)
 E2E = cd internal/e2e && KUBEBUILDER_ASSETS="$(KUBEBUILDER_ASSETS)" go test -count=1
 
-.PHONY: build run test e2e lint
+VERSION ?= $(shell git describe --tags --always --dirty 2>/dev/null || echo dev)
+PLATFORMS ?= linux/amd64 linux/arm64 darwin/amd64 darwin/arm64
+DIST ?= dist
+
+.PHONY: build run test e2e dist lint
 
 build: ## Build bin/nodetrail.
 	go build -o bin/nodetrail ./cmd/nodetrail
@@ -20,6 +24,9 @@ test: ## Test everything that needs no API server.
 
 e2e: ## Test the built binary against a real API server.
 	$(E2E) -parallel 4 -timeout 15m .
+
+dist: ## Build an archive for each of PLATFORMS, and their checksums, in DIST.
+	deploy/dist.sh "$(DIST)" "$(VERSION)" $(PLATFORMS)
 
 lint:
 	go vet ./...
