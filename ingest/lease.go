@@ -6,6 +6,7 @@ import (
 	"time"
 
 	"go.uber.org/zap"
+	coordinationv1 "k8s.io/api/coordination/v1"
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	coordination "k8s.io/client-go/kubernetes/typed/coordination/v1"
@@ -54,7 +55,7 @@ func (c *Cluster) campaign(stop context.Context, client coordination.LeasesGette
 	elector, err := leaderelection.NewLeaderElector(leaderelection.LeaderElectionConfig{
 		Lock: watchedLock{Interface: &resourcelock.LeaseLock{
 			LeaseMeta:  metav1.ObjectMeta{Namespace: c.lease.Namespace, Name: c.lease.Name},
-			Client:     client,
+			Client:     namedLeases{client},
 			LockConfig: resourcelock.ResourceLockConfig{Identity: c.lease.Holder},
 		}, cluster: c, refused: resign},
 		LeaseDuration:   leaseDuration,
@@ -95,6 +96,23 @@ func (c *Cluster) campaign(stop context.Context, client coordination.LeasesGette
 		}
 	}
 	return context.Cause(electing)
+}
+
+// namedLeases creates a Lease with a PUT. A Role can limit that to one name, and a POST it cannot.
+type namedLeases struct{ coordination.LeasesGetter }
+
+func (l namedLeases) Leases(namespace string) coordination.LeaseInterface {
+	return namedLease{l.LeasesGetter.Leases(namespace)}
+}
+
+type namedLease struct{ coordination.LeaseInterface }
+
+func (l namedLease) Create(ctx context.Context, lease *coordinationv1.Lease, _ metav1.CreateOptions) (*coordinationv1.Lease, error) {
+	created, err := l.Update(ctx, lease, metav1.UpdateOptions{})
+	if apierrors.IsInvalid(err) { // Another ingest was first, so this became an update with no resource version.
+		err = apierrors.NewAlreadyExists(coordinationv1.Resource("leases"), lease.Name)
+	}
+	return created, err
 }
 
 // watchedLock reports the failures that client-go would retry in silence.
