@@ -11,7 +11,7 @@ VERSION ?= $(shell git describe --tags --always --dirty 2>/dev/null || echo dev)
 PLATFORMS ?= linux/amd64 linux/arm64 darwin/amd64 darwin/arm64
 DIST ?= dist
 
-.PHONY: build run test e2e dist lint
+.PHONY: build run test e2e chart-test dist lint
 
 build: ## Build bin/nodetrail.
 	go build -o bin/nodetrail ./cmd/nodetrail
@@ -24,6 +24,9 @@ test: ## Test everything that needs no API server.
 
 e2e: ## Test the built binary against a real API server.
 	$(E2E) -parallel 4 -timeout 15m .
+
+chart-test: ## Test the chart, its alerts and an archive. Needs helm, promtool and wget on PATH too.
+	$(E2E) -parallel 6 ./deploy
 
 dist: ## Build an archive for each of PLATFORMS, and their checksums, in DIST.
 	deploy/dist.sh "$(DIST)" "$(VERSION)" $(PLATFORMS)
