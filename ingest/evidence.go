@@ -14,7 +14,6 @@ import (
 	"github.com/nodetrail/nodetrail/ingest/trim"
 	"github.com/nodetrail/nodetrail/internal/kube"
 	"github.com/nodetrail/nodetrail/internal/task"
-	"github.com/nodetrail/nodetrail/internal/trail"
 	"github.com/nodetrail/nodetrail/schemas"
 )
 
@@ -180,48 +179,4 @@ func (v *view) removal(name, uid string) *nodeRecord {
 	v.mu.Lock()
 	defer v.mu.Unlock()
 	return v.dossier.departed[name][uid]
-}
-
-// amend appends an amendment to a removal, if there is still news for it.
-//
-// If a newer node has the name, a snapshot of that one follows, so that a chain's
-// head always says whether the name is in use.
-func (r *recorder) amend(ctx context.Context, s sighting) error {
-	var successor *nodeRecord
-	chain, stepper := trail.ChainOf[schemas.Observation](r.trail, r.opts.Cluster, s.name), r.stepper()
-	head, err := chain.Update(ctx, func(head nodeHead) (*nodeRecord, error) {
-		last := head.Record()
-		removal := r.view.removal(s.name, *s.amend)
-		if successor = nil; removal == nil || last == nil {
-			return nil, nil
-		}
-		if last.Data.Change.Gone() && last.Data.Object.UID == *s.amend {
-			removal = last // Another ingest may have amended it.
-		}
-		evidence, changes := amends(removal, r.view.lastClues(removal.Data.Object))
-		if evidence == nil {
-			return nil, nil
-		}
-		if living(last) != nil {
-			successor = last
-		}
-		r.metrics.records.WithLabelValues(string(schemas.Amended)).Inc()
-		return stepper.follow(last, s.at, schemas.Observation{
-			Node: s.name, Change: schemas.Amended, Changes: changes, Inferred: removal.Data.Inferred,
-			Object: removal.Data.Object, Evidence: evidence, RemovedAt: removedAt(removal),
-		}), nil
-	})
-	if err == nil {
-		r.view.depart(head.Record())
-	}
-	if err == nil && successor != nil {
-		repeat := schemas.Observation{Node: s.name, Change: schemas.Snapshot, Object: successor.Data.Object, Evidence: successor.Data.Evidence}
-		if head, err = chain.Append(ctx, head, stepper.follow(head.Record(), s.at, repeat)); err == nil {
-			r.heads.put(s.name, head, nil)
-		}
-	}
-	if errors.Is(err, trail.ErrMoved) || errors.Is(err, trail.ErrTooLarge) {
-		return nil // Another ingest has written the head, or the removal itself only just fitted.
-	}
-	return err
 }

@@ -18,8 +18,8 @@ type heads struct {
 	cluster string
 	// read is the sequence up to which the stream has been read.
 	read uint64
-	// found is told each record that refresh reads.
-	found func(*nodeRecord)
+	// found is given each head that refresh reads, and returns the one to keep.
+	found func(context.Context, nodeHead) (nodeHead, error)
 
 	mu     sync.Mutex
 	byName map[string]nodeHead
@@ -27,7 +27,7 @@ type heads struct {
 	tooLarge map[string]*schemas.Node
 }
 
-func newHeads(t *trail.Trail, cluster string, found func(*nodeRecord)) *heads {
+func newHeads(t *trail.Trail, cluster string, found func(context.Context, nodeHead) (nodeHead, error)) *heads {
 	return &heads{trail: t, cluster: cluster, found: found, byName: map[string]nodeHead{}, tooLarge: map[string]*schemas.Node{}}
 }
 
@@ -120,7 +120,9 @@ func (h *heads) refresh(ctx context.Context) error {
 				return err
 			}
 		}
-		h.found(head.Record())
+		if head, err = h.found(ctx, head); err != nil {
+			return err
+		}
 		// An append that is under way may be overwritten with an older head, which the next refresh mends.
 		if head.Last != nil && h.get(head.Last.Data.Node).Seq < head.Seq {
 			h.put(head.Last.Data.Node, head, nil)

@@ -168,7 +168,7 @@ func TestSteps(t *testing.T) {
 		{"a later node's deletion is watched", sighting{node: node("v", "1"), live: true, deleted: true}, "removed? removed"},
 	} {
 		var got []string
-		for last, st := head, (stepper{rulesVersion: "v", snapshotEvery: snapshotEvery, lastClues: func(*schemas.Node) clues { return clues{} }}); len(got) < 5; {
+		for last, st := head, (stepper{rulesVersion: "v", snapshotEvery: snapshotEvery}); len(got) < 5; {
 			next := st.next(last, c.s)
 			if next == nil {
 				break

@@ -30,7 +30,8 @@ type recorder struct {
 }
 
 func newRecorder(ctx context.Context, t *term) (*recorder, error) {
-	r := &recorder{term: t, heads: newHeads(t.trail, t.opts.Cluster, t.view.depart), snapshotEvery: snapshotEvery}
+	r := &recorder{term: t, snapshotEvery: snapshotEvery}
+	r.heads = newHeads(t.trail, t.opts.Cluster, r.takeUp)
 	synced, err := claim(ctx, t.trail, t.owner(t.caughtUp.Load() != nil))
 	if err != nil {
 		return nil, err

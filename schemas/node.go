@@ -44,6 +44,8 @@ type Observation struct {
 	Evidence *Evidence `json:"evidence,omitzero"`
 	// RemovedAt is set on an amendment: it is the time of the removal that is amended.
 	RemovedAt time.Time `json:"removedAt,omitzero"`
+	// NameReused is set on an amendment if a newer node has the name. A snapshot of that node follows.
+	NameReused bool `json:"nameReused,omitzero"`
 }
 
 // RecordType implements [Data].
