@@ -11,7 +11,7 @@ VERSION ?= $(shell git describe --tags --always --dirty 2>/dev/null || echo dev)
 PLATFORMS ?= linux/amd64 linux/arm64 darwin/amd64 darwin/arm64
 DIST ?= dist
 
-.PHONY: build run test e2e chart-test dist lint
+.PHONY: build run test e2e faults bench chart-test dist lint
 
 build: ## Build bin/nodetrail.
 	go build -o bin/nodetrail ./cmd/nodetrail
@@ -30,6 +30,12 @@ chart-test: ## Test the chart, its alerts and an archive. Needs helm, promtool a
 
 dist: ## Build an archive for each of PLATFORMS, and their checksums, in DIST.
 	deploy/dist.sh "$(DIST)" "$(VERSION)" $(PLATFORMS)
+
+faults: ## Prove the guarantees. For a long run: make faults ARGS="-faults 200 -changes 100000 -outage 10m"
+	$(E2E) -v -parallel 3 -timeout 90m ./faults $(ARGS)
+
+bench: ## Time the binary against its baselines. ARGS takes -nodes, -rounds, -bento and -run.
+	$(E2E) -v -timeout 3h ./bench $(ARGS)
 
 lint:
 	go vet ./...

@@ -106,7 +106,7 @@ func (h *heads) refresh(ctx context.Context) error {
 		return nil
 	}
 
-	query := trail.Query{Stream: schemas.StreamNodes, Subjects: []string{schemas.TypeNode.Subject(h.cluster) + ".*"}, After: h.read, Heads: true, UpTo: stream.State.LastSeq}
+	query := trail.Query{Stream: schemas.StreamNodes, Subjects: []string{schemas.TypeNode.Subject(h.cluster) + ".*"}, After: h.read, Heads: h.read == 0}
 	for m, err := range h.trail.Read(ctx, query) {
 		if err != nil {
 			return err

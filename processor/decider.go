@@ -173,26 +173,3 @@ func lean(head decisionHead) decisionHead {
 	head.Last = &trail.Stored[schemas.Decision]{Record: &record, Seq: head.Last.Seq}
 	return head
 }
-
-// lostDecisions reports whether records that were acknowledged have no decisions any more.
-func (d *decider) lostDecisions(ctx context.Context, queue *trail.Queue) (bool, error) {
-	stream, err := d.trail.Stream(ctx, schemas.StreamDecisions)
-	if err != nil || queue.Floor() == 0 {
-		return false, err
-	}
-	if stream.Created.After(queue.Created()) {
-		return true, nil
-	}
-	const mostForeign = 100
-	for seq := queue.Floor(); seq+mostForeign > queue.Floor(); seq-- {
-		m, found, err := d.trail.At(ctx, schemas.StreamNodes, seq)
-		if !found {
-			return false, err
-		}
-		if record, err := decode(m); err == nil {
-			at, err := d.locate(ctx, trail.ChainOf[schemas.Decision](d.trail, record.Data.Cluster, record.Data.Node), record)
-			return at.through < record.Seq, err
-		}
-	}
-	return false, nil
-}

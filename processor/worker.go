@@ -76,6 +76,8 @@ func (w *Worker) Run(stop context.Context, t *trail.Trail) error {
 			return queue.Run(ctx, stop, d.handle)
 		}, func(ctx context.Context) error {
 			return w.watchLag(ctx, t)
+		}, func(ctx context.Context) error {
+			return d.recheck(ctx, queue)
 		})
 	})
 }

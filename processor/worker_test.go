@@ -191,3 +191,27 @@ func TestDeletedDecisionsAreMadeAgain(t *testing.T) {
 	check(t, servers.Connect(t).DeleteStream(t.Context(), schemas.StreamDecisions))
 	expectOnceAndInOrder(t, tr, 30)
 }
+
+func TestDecisionsLostAboveTheFloorAreMadeAgain(t *testing.T) {
+	t.Parallel()
+	servers := natstest.StartCluster(t, 1)
+	tr := servers.Trail(t)
+	recordMany(t, tr, 3, 1, schemas.Node{Name: "n"})
+
+	// As after a restore: the first record is with a worker that died, and the others are acknowledged.
+	queue, err := tr.OpenQueue(t.Context())
+	check(t, err)
+	stop, cancel := context.WithCancel(t.Context())
+	check(t, queue.Run(t.Context(), stop, func(_ context.Context, d trail.Delivery) error {
+		if d.Seq == 3 {
+			cancel()
+		}
+		if d.Seq > 1 {
+			d.Ack()
+		}
+		return nil
+	}))
+	cancel()
+	start(t, servers, 1)
+	expectOnceAndInOrder(t, tr, 3)
+}

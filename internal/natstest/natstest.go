@@ -57,7 +57,7 @@ func (s *Server) Restart() {
 	if s.Server, err = server.NewServer(s.opts.Clone()); err != nil {
 		s.t.Fatal(err)
 	}
-	go s.Server.Start()
+	go s.Start()
 	if !s.ReadyForConnections(patience) {
 		s.t.Fatal("the NATS server did not start")
 	}

@@ -1,6 +1,7 @@
 package trail
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"time"
@@ -117,15 +118,17 @@ func Lag(info *jetstream.ConsumerInfo) uint64 { return info.NumPending + uint64(
 
 // Await blocks until a durable consumer has acknowledged all that is now stored for it.
 func (t *Trail) Await(ctx context.Context, stream, name string) error {
-	var last uint64
+	var state *jetstream.StreamInfo
 	for pause := time.Millisecond; ; pause = min(2*pause, 25*time.Millisecond) {
-		if last == 0 {
-			if info, err := t.Stream(ctx, stream); err == nil {
-				last = info.State.LastSeq
-			}
+		if state == nil {
+			state, _ = t.Stream(ctx, stream)
 		}
-		if info, err := t.Consumer(ctx, stream, name); err == nil && (Lag(info) == 0 || (last > 0 && info.AckFloor.Stream >= last)) {
-			return nil
+		// The consumer's own count of what is pending lags behind the stream.
+		if info, err := t.Consumer(ctx, stream, name); err == nil && state != nil {
+			next, found, err := t.Next(ctx, stream, cmp.Or(info.Config.FilterSubject, ">"), floor(info))
+			if err != nil || !found || next.Seq > state.State.LastSeq {
+				return err
+			}
 		}
 		if err := task.Sleep(ctx, pause); err != nil {
 			return err

@@ -38,6 +38,9 @@ func (t *Trail) OpenQueue(ctx context.Context) (*Queue, error) {
 // Floor is the sequence up to which every record was acknowledged when the queue was opened.
 func (q *Queue) Floor() uint64 { return q.consumer.CachedInfo().AckFloor.Stream }
 
+// HandedOut is the last sequence that had gone to a worker when the queue was opened.
+func (q *Queue) HandedOut() uint64 { return q.consumer.CachedInfo().Delivered.Stream }
+
 // Created is when the workers' consumer was created.
 func (q *Queue) Created() time.Time { return q.consumer.CachedInfo().Created }
 

@@ -43,7 +43,7 @@ func (t *Trail) Supervise(stop context.Context, session task.Func) error {
 			pace = new(pacer)
 		}
 		if t.retry(stop, pace, err) != nil {
-			return nil //nolint:nilerr // Asked to stop, and what was in hand is safe in the streams or the cluster.
+			return nil // Asked to stop, and what was in hand is safe in the streams or the cluster.
 		}
 	}
 }
