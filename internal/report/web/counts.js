@@ -1,5 +1,5 @@
 /** The heights at which the parts of the overview lie. */
-const overview = { lineTop: 18, lineBottom: 80, barsTop: 92, axis: 126, height: 150 };
+const overview = { lineTop: 18, lineBottom: 78, barsTop: 92, axis: 126, height: 150 };
 /** The width of a bar of removals. */
 const barWidth = 6;
 
@@ -33,53 +33,61 @@ function drawOverview(p, pointer) {
     p.text("muted", label, clamp(p.x(at) - width / 2, 0, p.width - width), overview.axis + 13);
   }
   drawCounts(p);
-  setText("peak", `removals, up to ${drawRemovals(p)} a bar`);
+  const tallest = drawRemovals(p);
+  setText("peak", tallest > 0 ? `Tallest bar: ${counted(tallest, "removal")}` : "No removals in view");
 
   const time = pointer ?? model.view.until;
   const count = model.counts[leading(model.counts, (each) => each.since <= time) - 1];
   if (pointer !== null) p.box("muted", p.x(pointer), 0, 1, overview.axis);
   setText("moment", model.clock.full(time));
-  setText("total", String(count?.total ?? "–"));
-  setText("ready", String(count?.ready ?? "–"));
+  setText("total", count ? counted(count.total, "node") : "none on record");
+  setText("ready", `${count?.ready ?? "none"} ready`);
 }
 
 /** Draws the counts between their least and most in view, so that 40 nodes of 5,000 show. @param {Painter} p */
 function drawCounts(p) {
-  const { context } = p;
   const { view, counts, chart } = p.model;
   const shown = counts.slice(indexAt(counts, view.since), leading(counts, (count) => count.since <= view.until));
+  const most = shown.reduce((n, count) => Math.max(n, count.total), 1);
+  const least = shown.reduce((n, count) => Math.min(n, count.ready), most - 1);
+  for (const [id, n, level] of /** @type {const} */ ([["most", most, overview.lineTop], ["least", least, overview.lineBottom]])) {
+    setText(id, String(n));
+    part(id).style.top = `${level}px`;
+    p.box("grid", 0, level, p.width - inset, 1);
+  }
   if (shown.length === 0) return;
-  const least = shown.reduce((n, count) => Math.min(n, count.ready), Infinity);
-  const most = shown.reduce((n, count) => Math.max(n, count.total), least + 1);
   /** @param {number} n */
   const y = (n) => Math.round(overview.lineBottom - ((n - least) / (most - least)) * (overview.lineBottom - overview.lineTop));
   const end = chart.gaps.find((gap) => gap.cluster === "" && gap.until === chart.until)?.since ?? view.until;
 
-  for (const [series, color, dashes] of /** @type {const} */ ([["ready", "link", [2, 2]], ["total", "ink", []]])) {
-    context.beginPath();
-    // A pixel's column is drawn once, from its lowest count to its highest.
-    for (let i = 0, level = y(shown[0][series]); i < shown.length; ) {
-      const x = Math.max(inset, p.x(shown[i].since));
-      context.lineTo(x, level);
+  for (const [series, color, thickness] of /** @type {const} */ ([["ready", "link", 1], ["total", "ink", 2]])) {
+    // Boxes are much quicker than a stroke. Each column of pixels gets at most one, from its lowest count to its highest.
+    let [from, level] = [Math.max(inset, p.x(shown[0].since)), y(shown[0][series])];
+    for (let i = 1; i < shown.length; ) {
+      const [x, before] = [p.x(shown[i].since), level];
       let [low, high] = [level, level];
-      for (; i < shown.length && p.x(shown[i].since) <= x; i++) {
+      for (; i < shown.length && p.x(shown[i].since) === x; i++) {
         level = y(shown[i][series]);
         [low, high] = [Math.min(low, level), Math.max(high, level)];
       }
-      for (const each of [low, high, level]) context.lineTo(x, each);
-      if (i === shown.length) context.lineTo(Math.max(x, p.x(Math.min(end, view.until))), level);
+      if (low === high) continue;
+      if (x > from) p.box(color, from, before, x - from, thickness);
+      p.box(color, x, low, thickness, high - low + thickness);
+      from = x + thickness;
     }
-    context.setLineDash(dashes);
-    context.lineWidth = 1.5;
-    context.lineJoin = "bevel";
-    context.strokeStyle = p.color(color);
-    context.stroke();
+    p.box(color, from, level, Math.max(0, p.x(Math.min(end, view.until)) - from), thickness);
   }
-  for (const [n, shift] of [[most, -8], [least, 8]]) {
-    p.box("grid", inset, y(n), p.width - 2 * inset, 1);
-    p.box("paper", 0, y(n) + shift - 6, inset + p.measure(String(n)) + 3, 12);
-    p.text("muted", String(n), inset, y(n) + shift);
-  }
+}
+
+/** The middle of the bar that a time falls in. @param {Painter} p @param {number} time */
+function barAt(p, time) {
+  return Math.round(p.x(time) / barWidth) * barWidth;
+}
+
+/** Counts a bar's removals in words, since the bar has only colours. @param {Painter} p @param {number} time */
+function describeBar(p, time) {
+  const lanes = p.model.removals.filter((lane) => contains(p.model.view, lane.until) && barAt(p, lane.until) === barAt(p, time));
+  return [...new Set(lanes.map((lane) => lane.cause))].map((cause) => `${lanes.filter((lane) => lane.cause === cause).length} went: ${cause}`);
 }
 
 /** Draws removals as bars stacked by cause, and returns the count of the tallest. @param {Painter} p */
@@ -91,7 +99,7 @@ function drawRemovals(p) {
   let most = 0;
   for (const lane of p.model.removals) {
     if (!contains(p.model.view, lane.until)) continue;
-    const x = Math.round(p.x(lane.until) / barWidth) * barWidth;
+    const x = barAt(p, lane.until);
     const bar = bars.get(x) ?? { total: 0, causes: new Map() };
     bar.causes.set(lane.cause, (bar.causes.get(lane.cause) ?? 0) + 1);
     most = Math.max(most, ++bar.total);

@@ -25,8 +25,8 @@ function listenToControls(page) {
   }
   for (const field of Object.values(page.fields)) field.addEventListener("input", () => page.readFilter());
 
-  addEventListener("hashchange", () => {
-    page.loadAddress();
+  addEventListener("hashchange", (event) => {
+    page.loadAddress(event.newURL);
     page.lanes.tree.focus({ preventScroll: true });
   });
   addEventListener("scroll", () => {
@@ -75,7 +75,7 @@ function listenToPointer(page) {
         Object.assign(brush.style, { top: `${y}px`, left: `${left - picture.left}px`, width: `${right - left}px` });
         brush.hidden = right - left < leastDrag;
       }
-      tip.textContent = describePlace(model, rowOf(event), page.pointer);
+      tip.textContent = describePlace(axis, rowOf(event), page.pointer);
       tip.hidden = !brush.hidden || tip.textContent === "";
       const below = event.clientY + 16 + tip.offsetHeight < innerHeight;
       tip.style.left = `${Math.min(event.clientX + 12, innerWidth - tip.offsetWidth - 24)}px`;

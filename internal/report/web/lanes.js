@@ -1,9 +1,9 @@
 /** How far past the screen rows are drawn, so that they are there when it scrolls. */
-const overscan = 200;
+const overscan = 120;
 /** A picture up to this tall is drawn whole, so that it prints and the browser can search it. */
 const drawnWhole = 2000;
 
-/** The rows near the screen: their bars on a canvas, and their names as elements. A frame's cost does not grow with the rest. */
+/** The rows near the screen: their bars on a canvas, and their names as elements. The rest cost nothing to draw. */
 class Lanes {
   /** @param {Model} model */
   constructor(model) {
@@ -14,16 +14,21 @@ class Lanes {
     this.labels = new Map();
   }
 
+  /** How far the first row is below the window's top. */
+  get top() {
+    return this.tree.getBoundingClientRect().top;
+  }
+
   /** The row at a distance from the window's top. @param {number} clientY @returns {Row | undefined} */
   rowAt(clientY) {
-    const y = clientY - this.tree.getBoundingClientRect().top;
+    const y = clientY - this.top;
     return y >= 0 && y < this.model.height ? this.model.rows[this.model.rowIndex(y)] : undefined;
   }
 
   /** Scrolls as little as puts a row in sight. @param {Row} row */
   reveal(row) {
     this.tree.style.height = `${this.model.height}px`;
-    const y = this.tree.getBoundingClientRect().top + row.top;
+    const y = this.top + row.top;
     const head = part("head");
     const covered = getComputedStyle(head).position === "sticky" ? head.offsetHeight : 0;
     const story = part("story");
@@ -34,9 +39,8 @@ class Lanes {
   draw() {
     const { model, painter: p, tree } = this;
     tree.style.height = `${model.height}px`;
-    const scrolled = -tree.getBoundingClientRect().top;
     const height = model.height <= drawnWhole ? model.height : Math.min(model.height, innerHeight + 2 * overscan);
-    const y = Math.round(clamp(scrolled - overscan, 0, model.height - height));
+    const y = Math.round(clamp(-this.top - overscan, 0, model.height - height));
     const rows = model.rows.slice(model.rowIndex(y), model.rowIndex(y + height) + 1);
     Object.assign(p.canvas.style, { top: `${y}px`, height: `${height}px` });
     p.begin(height);
@@ -156,7 +160,7 @@ function drawFolded(p, row) {
     if (lane.breach && contains(p.model.view, lane.breach.at)) breaches.set(p.x(lane.breach.at) >> 3, p.x(lane.breach.at));
     if (!lane.went || !contains(p.model.view, lane.until)) continue;
     const x = p.x(lane.until);
-    if (x - (drawn.get(lane.cause) ?? -Infinity) < 8) continue;
+    if (x - (drawn.get(lane.cause) ?? -Infinity) < 12) continue;
     drawn.set(lane.cause, x);
     p.mark(lane.cause, x, y);
   }
@@ -194,9 +198,22 @@ function drawLane(p, lane, y) {
     // It gives way to the removal's mark, if the two would meet.
     p.breach(Math.min(p.x(lane.breach.at), gone ? p.x(lane.until) - 13 : Infinity), y + 0.5);
   }
-  if (!gone) return;
-  p.mark(lane.cause, p.x(lane.until), y + 0.5);
+  if (gone) p.mark(lane.cause, p.x(lane.until), y + 0.5);
+  if (lane.label && contains(view, lane.until)) drawFate(p, lane, spans[calledOff + 1]?.since ?? lane.until, y);
+}
+
+/**
+ * Writes the cause after a lane's end, or with no room there, before its disruption.
+ * @param {Painter} p @param {Lane} lane @param {number} began @param {number} y
+ */
+function drawFate(p, lane, began, y) {
+  const breach = lane.breach?.label ?? "";
+  const width = p.measure(lane.label) + (breach ? 6 + p.measure(breach, true) : 0);
   let x = p.x(lane.until) + 11;
-  if (x + p.measure(lane.label) < p.width) x = p.text("muted", lane.label, x, y) + 6;
-  if (lane.breach && x + p.measure(lane.breach.label, true) < p.width) p.text("alarm", lane.breach.label, x, y, true);
+  if (x + width > p.width) {
+    x = Math.max(inset, p.x(began) - width - (breach ? 24 : 11));
+    if (x + width > p.x(lane.until) - 6) return;
+    p.box("paper", x - 4, y - 6, width + 8, 13);
+  }
+  p.text("alarm", breach, p.text("muted", lane.label, x, y) + 6, y, true);
 }

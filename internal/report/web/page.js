@@ -14,6 +14,9 @@ class Page {
       show: element("show", HTMLSelectElement),
     };
     model.chart.pools.forEach((pool, i) => this.fields.pool.add(new Option(model.poolName(pool), String(i))));
+    const longest = model.lanes.reduce((n, lane) => Math.max(n, lane.name.length), 0);
+    const letters = model.chart.pools.reduce((n, pool) => Math.max(n, model.poolName(pool).length + 24), longest);
+    document.documentElement.style.setProperty("--letters", String(letters));
     /** The time under the pointer. @type {number | null} */
     this.pointer = null;
     /** @type {Lane | null} */
@@ -29,8 +32,13 @@ class Page {
 
   /** Shows a change to the model, and once changes stop, puts it in the address. */
   changed() {
-    if (this.told !== this.model.chosen) tellStory(this.model);
-    this.told = this.model.chosen;
+    if (this.told !== this.model.chosen) {
+      this.told = this.model.chosen;
+      // The panel narrows the picture, whose tools may then wrap. The rows stay under the pointer.
+      const before = this.lanes.top;
+      tellStory(this.model);
+      scrollBy(0, this.lanes.top - before);
+    }
     this.redraw();
     clearTimeout(this.saving);
     this.saving = setTimeout(() => this.saveAddress(), 250);
@@ -52,6 +60,8 @@ class Page {
   readFilter() {
     const { search, pool, cause, show } = this.fields;
     this.model.setFilter({ search: search.value.trim(), pool: pool.value, cause: cause.value, show: show.value });
+    part("picture").classList.toggle("filtered", this.model.filtered);
+    if (this.lanes.top < 0 && this.model.rows.length > 0) this.lanes.reveal(this.model.rows[0]);
     this.changed();
   }
 
@@ -65,10 +75,13 @@ class Page {
     this.readFilter();
   }
 
-  /** Shows what the address names after its #. What it leaves out, or gets wrong, is as when the page opens. */
-  loadAddress() {
+  /**
+   * Shows what an address names after its #. What it leaves out, or gets wrong, is as when the page opens.
+   * @param {string} address
+   */
+  loadAddress(address) {
     const { model } = this;
-    const values = new URLSearchParams(location.hash.slice(1));
+    const values = new URLSearchParams(new URL(address).hash.slice(1));
     const [since, until] = ["since", "until"].map((name) => Date.parse(values.get(name) ?? ""));
     model.setView(since < until ? { since, until } : model.recorded);
     this.setFilter(values);

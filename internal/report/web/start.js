@@ -5,6 +5,6 @@ loadChart().then((chart) => {
   listenToControls(page);
   listenToPointer(page);
   listenToKeys(page);
-  page.loadAddress();
+  page.loadAddress(location.href);
   page.draw();
 });

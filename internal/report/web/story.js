@@ -15,11 +15,12 @@ function tellStory({ chosen: lane, clock }) {
 
 /**
  * Says what is at a place in the picture, a line for each thing.
- * @param {Model} model
+ * @param {Painter} overview
  * @param {Row | undefined} row It is undefined over the counts.
  * @param {number | null} time It is null over the names.
  */
-function describePlace(model, row, time) {
+function describePlace(overview, row, time) {
+  const { model } = overview;
   const lines = row ? [row.lane?.name ?? model.poolName(row.pool)] : [];
   if (row?.lane) {
     const { lane } = row;
@@ -28,6 +29,7 @@ function describePlace(model, row, time) {
     if (!alive || lane.went || lane.label) lines.push(describeFate(model, lane));
   }
   if (time !== null) {
+    if (!row) lines.push(...describeBar(overview, time));
     const period = row?.pool.periods[indexAt(row.pool.periods, time)];
     if (period && contains(period, time)) lines.push(period.text);
     for (const gap of row ? model.gapsOf(row.pool) : model.chart.gaps) if (contains(gap, time)) lines.push(gap.text);
