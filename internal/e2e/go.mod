@@ -5,6 +5,8 @@ go 1.26.0
 tool github.com/nats-io/nats-server/v2
 
 require (
+	github.com/chromedp/cdproto v0.160.1
+	github.com/chromedp/chromedp v0.24.0
 	github.com/cloudevents/sdk-go/v2 v2.16.2
 	github.com/go-json-experiment/json v1.27.2
 	github.com/nats-io/nats.go v1.56.0
