@@ -105,6 +105,10 @@ func playIncident(t *testing.T) (in incident) {
 	s.taint("scaled", "cluster-autoscaler", "ToBeDeletedByClusterAutoscaler", fmt.Sprint(time.Now().Unix()))
 	s.remove("scaled")
 
+	k.Kubectl("", "label", "node", "web-1", "example.com/team=web")
+	k.Kubectl("", "cordon", "web-1")
+	s.await("web-1", func(d *schemas.Decision) bool { return d.State == schemas.Cordoned })
+
 	// Evidence about a node whose name is already another's.
 	s.remove("reused")
 	s.join("reused")
@@ -206,7 +210,7 @@ func TestIncident(t *testing.T) {
 		}
 		expectText(t, notes, `\Anote: ingest was not watching prod from .*\n\z`)
 		out, _ = ask(t, append([]string{"diff"}, during...)...)
-		expectText(t, out, `^breach .* in a freeze`, `^drift-3 .* allowed 2 of its 7 nodes .* 2 others were`, `^14 nodes became 3 .*: 13 went, 2 came, 0 changed`)
+		expectText(t, out, `^breach .* in a freeze`, `^drift-3 .* allowed 2 of its 7 nodes .* 2 others were`, `^14 nodes became 3 .*: 13 went, 2 came, 1 changed`)
 	})
 	t.Run("explain", func(t *testing.T) {
 		for node, want := range want {
@@ -217,6 +221,8 @@ func TestIncident(t *testing.T) {
 		}
 		out, _ := ask(t, "explain", "i-00000000000000001")
 		expectText(t, out, `^Node +scaled`, `ToBeDeletedByClusterAutoscaler.* by cluster-autoscaler`)
+		out, _ = ask(t, "explain", "web-1")
+		expectText(t, out, `labels.example.com/team=web by kubectl-label$`, `unschedulable false → true by kubectl$`)
 		out, _ = ask(t, "explain", "expired")
 		expectText(t, out, `^Budget +did not apply: expiry bypasses budgets, so the freeze`)
 		out, _ = ask(t, "explain", "reused")
