@@ -107,9 +107,9 @@ func TestNATSAndItsBundlesAgreeWithAModel(t *testing.T) {
 	rules := must(classify.Compile(schemas.Rules{Rules: []schemas.Rule{{Labels: "touched", Verdict: schemas.Unmanaged}}}))
 
 	outcomes := map[history.Outcome]int{}
-	for range 8 {
-		since := midnight.Add(time.Duration(random.Int64N(int64((churnDays - 1) * day))))
-		r := history.Range{Since: since, Until: since.Add(time.Duration(random.Int64N(int64(day))))}
+	// The second range starts in the outage, and ends after it.
+	for _, since := range []time.Time{at("50h"), outage.Until.Add(-3 * time.Hour), at("250h")} {
+		r := history.Range{Since: since, Until: since.Add(20 * time.Hour)}
 		var want strings.Builder
 		for _, record := range records {
 			if (record.Type == schemas.TypeDecision || record.Type == schemas.TypeWindow) && !strings.HasSuffix(record.Subject, ".snapshot") &&
@@ -118,7 +118,9 @@ func TestNATSAndItsBundlesAgreeWithAModel(t *testing.T) {
 			}
 		}
 		var answers []string
-		for _, h := range []*history.History{live, exported(t, live, r), exported(t, exported(t, live, r), history.Range{})} {
+		bundle := exported(t, live, r)
+		alive := map[time.Time][]*history.Decided{r.Since: aliveAt(records, r.Since), r.Until: aliveAt(records, r.Until)}
+		for _, h := range []*history.History{live, bundle, exported(t, bundle, history.Range{})} {
 			if got := replayed(t, h, r, everything); got != want.String() {
 				t.Fatalf("replay of %v:\n%s\nwant:\n%s", r, got, want.String())
 			}
@@ -126,12 +128,12 @@ func TestNATSAndItsBundlesAgreeWithAModel(t *testing.T) {
 			answer := asJSON(diff, must(h.Redecide(ctx, r, rules, everything)), must(h.Timeline(ctx, r, everything)).Periods)
 			for _, at := range []time.Time{r.Since, r.Until} {
 				fleet := must(h.FleetAt(ctx, at, everything))
-				if got, want := asJSON(fleet.Nodes), asJSON(aliveAt(records, at)); got != want {
+				if got, want := asJSON(fleet.Nodes), asJSON(alive[at]); got != want {
 					t.Fatalf("the fleet at %s:\n%s\nwant:\n%s", at, got, want)
 				}
 				answer += asJSON(fleet)
 			}
-			if diff.Before != len(aliveAt(records, r.Since)) || diff.After != len(aliveAt(records, r.Until)) {
+			if diff.Before != len(alive[r.Since]) || diff.After != len(alive[r.Until]) {
 				t.Errorf("the diff of %v goes from %d to %d nodes", r, diff.Before, diff.After)
 			}
 			answers = append(answers, answer)
@@ -141,7 +143,7 @@ func TestNATSAndItsBundlesAgreeWithAModel(t *testing.T) {
 		}
 
 		for _, life := range must(live.Timeline(ctx, r, everything)).Lives {
-			if !life.Removed.IsZero() && r.Since.Sub(life.Budget.At) < day {
+			if !life.Removed.IsZero() && r.Since.Sub(life.Budget.At) < day && outcomes[life.Budget.Outcome] < 4 {
 				outcomes[life.Budget.Outcome]++
 				if got := must(live.Explain(ctx, life.Last.Node, life.Removed)); asJSON(got.Budget, got.Last) != asJSON(life.Budget, life.Last) {
 					t.Errorf("explain gives %s and the timeline %s", asJSON(got.Budget, got.Last), asJSON(life.Budget, life.Last))
