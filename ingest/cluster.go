@@ -8,7 +8,6 @@ import (
 
 	"go.uber.org/zap"
 	corev1 "k8s.io/api/core/v1"
-	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/fields"
 	"k8s.io/apimachinery/pkg/runtime"
@@ -27,6 +26,9 @@ const (
 	// apiTimeout bounds each request but a list or a watch.
 	apiTimeout = 10 * time.Second
 )
+
+// noNode selects nothing, as no Node can have that name.
+var noNode = byName("-")
 
 var errReplaced = errors.New("the API server now belongs to another cluster")
 
@@ -49,6 +51,13 @@ func OpenCluster(ctx context.Context, client *kube.Client, lease *Lease, log *za
 	if c.uid, err = c.identify(ctx); err != nil {
 		return nil, err
 	}
+	ctx, cancel := context.WithTimeout(ctx, apiTimeout)
+	defer cancel()
+	trial, err := client.Core.Nodes().Watch(ctx, metav1.ListOptions{FieldSelector: noNode})
+	if err != nil {
+		return nil, client.Explain("watch nodes", err)
+	}
+	trial.Stop()
 	return c, nil
 }
 
@@ -93,7 +102,7 @@ type seenNode struct {
 }
 
 func (c *Cluster) nodeInformer(v *view) informer[seenNode] {
-	nodes, everWatched := c.client.Core.Nodes(), false
+	nodes := c.client.Core.Nodes()
 	return informer[seenNode]{
 		example: &corev1.Node{},
 		list: func(ctx context.Context, opts metav1.ListOptions) (runtime.Object, error) {
@@ -122,17 +131,15 @@ func (c *Cluster) nodeInformer(v *view) informer[seenNode] {
 					v.contact(now())
 				}
 			}()
-			began := now()
 			return task.Every(ctx, probeEvery, func(ctx context.Context) error {
 				at, version := now(), lastSeen()
-				list, err := c.nodes(ctx, metav1.ListOptions{Limit: 1, FieldSelector: byName("-")})
+				list, err := c.nodes(ctx, metav1.ListOptions{Limit: 1, FieldSelector: noNode})
 				if err != nil {
 					return err
 				}
 				if order, _ := resourceversion.CompareResourceVersion(list.ResourceVersion, version); order < 0 {
 					return errors.New("resource versions went backwards, as after a restore of etcd")
 				}
-				everWatched = everWatched || at.Sub(began) >= probeEvery
 				c.outage.Succeeded()
 				v.contact(at)
 				return nil
@@ -145,8 +152,6 @@ func (c *Cluster) nodeInformer(v *view) informer[seenNode] {
 				return err
 			case errors.Is(err, errWatchExpired):
 				c.log.Debug("listing the nodes again", zap.Error(err))
-			case apierrors.IsForbidden(err) && !everWatched:
-				return c.client.Explain("watch nodes", err)
 			default:
 				c.outage.Failed(err)
 			}

@@ -165,7 +165,7 @@ func TestSteps(t *testing.T) {
 		{"a list has a new node of the name", sighting{node: node("v", "1")}, "removed? added?"},
 		{"a deletion is watched", sighting{node: node("u", "2"), live: true, deleted: true}, "removed"},
 		{"a watched deletion follows a change that was dropped", sighting{node: node("u", "2"), live: true, deleted: true, before: node("u", "2")}, "updated? removed"},
-		{"a later node's deletion is watched", sighting{node: node("v", "1"), live: true, deleted: true}, "removed? removed"},
+		{"a later node's deletion is watched", sighting{node: node("v", "1"), live: true, deleted: true, before: node("v", "1")}, "removed? added? removed"},
 	} {
 		var got []string
 		for last, st := head, (stepper{rulesVersion: "v", snapshotEvery: snapshotEvery}); len(got) < 5; {

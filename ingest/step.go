@@ -84,7 +84,7 @@ func (st stepper) next(last *nodeRecord, s sighting) *nodeRecord {
 		}
 	case s.node == nil, s.deleted && last != nil && last.Data.Object.UID == s.node.UID:
 		return nil
-	case s.deleted:
+	case s.deleted && s.before == nil:
 		o.Change, o.Inferred = schemas.Removed, !s.live
 	default:
 		found := !s.live || (s.before != nil && s.before.UID == s.node.UID)

@@ -7,6 +7,7 @@ package schemas
 
 import (
 	"crypto/rand"
+	"fmt"
 	"time"
 )
 
@@ -82,6 +83,18 @@ func NewRecord[D Data](data D, at time.Time) *Record[D] {
 // that record's, so every worker would give it the same one.
 func NewDecision(data Decision, at time.Time, origin Origin) *Record[Decision] {
 	r := newRecord(origin.OriginID+"-d", data, at)
+	r.Origin = origin
+	return r
+}
+
+// NewWindow wraps a transition under the budgets of a pool record. The ID is a
+// function of that record's and of the edge, so every sink would give it the same one.
+func NewWindow(data Window, origin Origin) *Record[Window] {
+	id := origin.OriginID + "-w"
+	if data.Budget != nil && (data.Transition == Started || data.Transition == Ended) {
+		id += fmt.Sprintf("%d-%d", data.At.Unix(), *data.Budget)
+	}
+	r := newRecord(id, data, data.At)
 	r.Origin = origin
 	return r
 }

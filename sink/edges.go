@@ -48,9 +48,7 @@ func edgeAfter(last *windowRecord) *windowRecord {
 func describe(w schemas.Window, compiled *budget.Pool, origin schemas.Origin) *windowRecord {
 	status := compiled.At(w.At)
 	w.Active, w.Limits, w.Blocked, w.BlockedUntil, w.Next = status.Active, status.Limits, status.Blocked, status.BlockedUntil, status.Next
-	record := schemas.NewRecord(w, w.At)
-	record.Origin = origin
-	return record
+	return schemas.NewWindow(w, origin)
 }
 
 // nextWindow returns the record that follows last, given the first pool record

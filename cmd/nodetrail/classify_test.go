@@ -5,13 +5,12 @@ import (
 	"fmt"
 	"os"
 	"os/exec"
-	"slices"
 	"testing"
 
 	"github.com/go-json-experiment/json"
 )
 
-func TestClassifyDecidesEveryProviderID(t *testing.T) {
+func TestClassifyAndThePipelineDecideEveryProviderID(t *testing.T) {
 	lines, err := os.ReadFile("../../processor/classify/testdata/provider-ids.jsonl")
 	if err != nil {
 		t.Fatal(err)
@@ -34,21 +33,30 @@ func TestClassifyDecidesEveryProviderID(t *testing.T) {
 		cases = append(cases, c)
 	}
 
-	cmd := exec.CommandContext(t.Context(), "nodetrail", "classify", "-", "-o", "json")
-	cmd.Stdin, cmd.Stderr = &nodes, t.Output()
-	out, err := cmd.Output()
-	decisions := slices.Collect(bytes.Lines(out))
-	if err != nil || len(decisions) != len(cases) || len(cases) == 0 {
-		t.Fatalf("%d decisions for %d cases: %v", len(decisions), len(cases), err)
-	}
-	for i, c := range cases {
-		var got map[string]any
-		if err := json.Unmarshal(decisions[i], &got); err != nil {
-			t.Fatal(err)
+	for _, args := range [][]string{{"classify", "-"}, {"run", "--from", "-"}} {
+		cmd := exec.CommandContext(t.Context(), "nodetrail", append(args, "-o", "json")...)
+		cmd.Stdin, cmd.Stderr = bytes.NewReader(nodes.Bytes()), t.Output()
+		out, err := cmd.Output()
+		decisions := map[any]map[string]any{}
+		for line := range bytes.Lines(out) {
+			var got map[string]any
+			if err := json.Unmarshal(line, &got); err != nil {
+				t.Fatal(err)
+			}
+			if data, enveloped := got["data"].(map[string]any); enveloped {
+				got = data
+			}
+			decisions[got["node"]] = got
 		}
-		for field, want := range c.Want {
-			if got[field] != want && (got[field] != nil || want != "") {
-				t.Errorf("%q: %s is %v, want %v", c.ProviderID, field, got[field], want)
+		if err != nil || len(decisions) != len(cases) || len(cases) == 0 {
+			t.Fatalf("%s: %d decisions for %d cases: %v", args[0], len(decisions), len(cases), err)
+		}
+		for i, c := range cases {
+			got := decisions[fmt.Sprint("n", i)]
+			for field, want := range c.Want {
+				if got[field] != want && (got[field] != nil || want != "") {
+					t.Errorf("%s: %q: %s is %v, want %v", args[0], c.ProviderID, field, got[field], want)
+				}
 			}
 		}
 	}

@@ -3,9 +3,11 @@ package natstest
 
 import (
 	"fmt"
+	"math/rand/v2"
 	"net"
 	"net/url"
 	"strings"
+	"sync/atomic"
 	"testing"
 	"time"
 
@@ -30,13 +32,12 @@ type Server struct {
 // Start starts a server, after edits to its options. It stops when the test ends.
 func Start(t testing.TB, edits ...func(*server.Options)) *Server {
 	t.Helper()
-	opts := &server.Options{Host: "127.0.0.1", Port: server.RANDOM_PORT, JetStream: true, StoreDir: t.TempDir(), NoSigs: true, NoLog: true}
+	opts := &server.Options{Host: "127.0.0.1", Port: FreePort(t), JetStream: true, StoreDir: t.TempDir(), NoSigs: true, NoLog: true}
 	for _, edit := range edits {
 		edit(opts)
 	}
 	s := &Server{t: t, opts: opts}
 	s.Restart()
-	s.opts.Port = s.Addr().(*net.TCPAddr).Port
 	t.Cleanup(s.Stop)
 	return s
 }
@@ -186,13 +187,25 @@ func Eventually(t testing.TB, check func() error) {
 	}
 }
 
+// Ports come in turn from below the range of outgoing connections, any of which could
+// otherwise take one before its server binds it, or while that restarts.
+const firstPort, portRange = 10_000, 22_000
+
+var (
+	portOffset = rand.IntN(portRange)
+	portsUsed  atomic.Int64
+)
+
 // FreePort returns a loopback port that was free a moment ago.
 func FreePort(t testing.TB) int {
 	t.Helper()
-	listener, err := net.Listen("tcp", "127.0.0.1:0")
-	if err != nil {
-		t.Fatal(err)
+	for range 100 {
+		port := firstPort + (portOffset+int(portsUsed.Add(1)))%portRange
+		if listener, err := net.Listen("tcp", fmt.Sprint("127.0.0.1:", port)); err == nil {
+			listener.Close()
+			return port
+		}
 	}
-	defer listener.Close()
-	return listener.Addr().(*net.TCPAddr).Port
+	t.Fatal("no free port")
+	return 0
 }
