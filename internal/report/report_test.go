@@ -95,7 +95,7 @@ func TestTheSummaryTellsFreezesFromOtherBreaches(t *testing.T) {
 	}
 	line := timeline(t, cluster, history.Range{})
 	got := text(write(t, line))
-	for _, want := range []string{"5 nodes broke a budget, 1 in a freeze", "ip-10-0-2-11 at Nov 10 01:01:00", "Show all 5", "Other disruptions: 1 allowed", "No gaps"} {
+	for _, want := range []string{"5 nodes broke a budget, 1 in a freeze", "ip-10-0-2-11 at Nov 10 01:01:00", "Show all 5", "Other budget checks: 1 allowed", "No gaps"} {
 		if !strings.Contains(got, want) {
 			t.Errorf("the page lacks %q: %s", want, got)
 		}
