@@ -35,13 +35,14 @@ log:
   level: info
   format: json
 
+# The resources suit 5,000 nodes: see "Sizing" in docs/operations.md.
 # Besides what is shown, ingest, worker, sink and single take extraArgs, env, volumes and volumeMounts.
 # Those four and nats take the keys of "pods" too, which then replace the ones there.
 ingest:
   # One records, and the others stand by.
   replicas: 2
   resources:
-    requests: {cpu: 50m, memory: 128Mi}
+    requests: {cpu: 50m, memory: 192Mi}
     limits: {memory: 512Mi}
 
 worker:
@@ -53,7 +54,7 @@ worker:
     maxReplicas: 6
     targetCPUUtilization: 80
   resources:
-    requests: {cpu: 100m, memory: 64Mi}
+    requests: {cpu: 100m, memory: 96Mi}
     limits: {memory: 256Mi}
 
 sink:
@@ -62,6 +63,7 @@ sink:
     requests: {cpu: 25m, memory: 64Mi}
     limits: {memory: 256Mi}
 
+# For a few hundred nodes.
 single:
   resources:
     requests: {cpu: 50m, memory: 128Mi}

@@ -137,6 +137,8 @@ func testFull(k *kubelet) {
 	awaitDecisions(t, js, "Prod_1.eu", "full-1", "added eligible", "removed eligible")
 
 	refused(t, r.helm(fullValues, "--set=mode=single"), "NATS has 3 servers")
+	check(t, r.helm(fullValues, "--set=existingSecret=nodetrail-nats"))
+	r.login("nodetrail", "password")
 }
 
 // checkPods checks what admission does not. tokens lists the containers that may have one.

@@ -7,6 +7,9 @@ apiVersion: v1
 kind: Secret
 metadata:
   {{- include "nodetrail.metadata" (list $ "nats") | nindent 2 }}
+  annotations:
+    # It stays with the volumes, and can become the existingSecret.
+    helm.sh/resource-policy: keep
 data:
   {{- toYaml . | nindent 2 }}
 ---
