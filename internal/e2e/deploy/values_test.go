@@ -68,6 +68,12 @@ func TestBadValuesAreRefused(t *testing.T) {
 	}
 }
 
+func TestBudgetsInUTF16AreRefused(t *testing.T) {
+	t.Parallel()
+	_, err := try(t, "helm", "template", chart, image, "--set-file=budgets="+rig.WriteFile(t, "budgets.yaml", "\xff\xfe#\x00"))
+	refused(t, err, "save the file as UTF-8")
+}
+
 // GitOps tools render the chart again and again, and apply any difference.
 func TestRenderingIsStableWithAnExistingSecret(t *testing.T) {
 	t.Parallel()

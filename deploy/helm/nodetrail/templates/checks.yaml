@@ -5,6 +5,10 @@
   {{- fail "set image.repository and image.tag: no image is published, so build deploy/Dockerfile and push it (docs/install.md)" }}
 {{- end }}
 
+{{- if contains "\x00" $values.budgets }}
+  {{- fail "budgets is not UTF-8, and Helm would garble it: save the file as UTF-8" }}
+{{- end }}
+
 {{- if eq $values.mode "ingest" }}
   {{- if not (and $external.url $values.cluster) }}
     {{- fail "mode ingest needs externalNats.url, and a name in cluster that no other cluster on that NATS has" }}
