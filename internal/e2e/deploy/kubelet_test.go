@@ -136,7 +136,9 @@ func (k *kubelet) mount(pod *corev1.Pod, c corev1.Container) (localize func(stri
 	localize = func(text string) string { return strings.NewReplacer(paths...).Replace(k.localize(pod, text)) }
 
 	for _, v := range pod.Spec.Volumes {
-		write := func(name string, data []byte) { check(k.t, os.WriteFile(filepath.Join(dirs[v.Name], name), data, 0o600)) }
+		write := func(name string, data []byte) {
+			check(k.t, os.WriteFile(filepath.Join(dirs[v.Name], name), data, 0o600))
+		}
 		switch {
 		case dirs[v.Name] == "":
 		case v.ConfigMap != nil:

@@ -190,7 +190,6 @@ func awaitDecisions(t *testing.T, js jetstream.JetStream, cluster, node string, 
 }
 
 var (
-	rolloutLine = regexp.MustCompile(`^kubectl -n (\S+) rollout status (\S+)$`)
 	execLine    = regexp.MustCompile(`^kubectl -n (\S+) exec \w+/(\S+) -c (\S+) -- (.+)$`)
 	forwardLine = regexp.MustCompile(`^kubectl -n (\S+) port-forward service/(\S+) (\d+):(\d+)$`)
 )
@@ -213,9 +212,12 @@ func (r *release) followNotes(node string, poke func()) {
 	}
 	for line := range strings.Lines(r.notes) {
 		line, isCommand := strings.CutPrefix(strings.TrimSuffix(line, "\n"), "  ")
-		if m := rolloutLine.FindStringSubmatch(line); m != nil {
+		switch {
+		case !isCommand:
+		case strings.Contains(line, " rollout status "):
 			shell(line + " --watch=false").Succeed()
-		} else if m := execLine.FindStringSubmatch(line); m != nil {
+		case execLine.MatchString(line):
+			m := execLine.FindStringSubmatch(line)
 			pod := r.pods[m[1]+"/"+m[2]+"-0"]
 			c := containers(pod)[slices.IndexFunc(containers(pod), func(c corev1.Container) bool { return c.Name == m[3] })]
 			natstest.Eventually(t, func() error {
@@ -224,10 +226,11 @@ func (r *release) followNotes(node string, poke func()) {
 				}
 				return nil
 			})
-		} else if m := forwardLine.FindStringSubmatch(line); m != nil {
+		case forwardLine.MatchString(line):
+			m := forwardLine.FindStringSubmatch(line)
 			one, _, _ := strings.Cut(r.resolve(m[2]+"."+m[1]+".svc", m[4]), ",")
 			forwarded = []string{"localhost:" + m[3], one}
-		} else if line == "nodetrail tail" {
+		case line == "nodetrail tail":
 			tail := shell(line)
 			natstest.Eventually(t, func() error {
 				if poke(); !strings.Contains(tail.Stdout(), node) {
@@ -236,14 +239,14 @@ func (r *release) followNotes(node string, poke func()) {
 				return nil
 			})
 			tail.Stop()
-		} else if strings.HasPrefix(line, "nodetrail ") {
+		case strings.HasPrefix(line, "nodetrail "):
 			shell(line).Succeed()
-		} else if isCommand {
+		default:
 			setup += line + "\n"
 		}
 	}
-	if fleet := rig.Output(t, "replay", "--bundle", filepath.Join(dir, "incident.bundle")); !strings.Contains(fleet, node) {
-		t.Errorf("the exported incident lacks %s:\n%s", node, fleet)
+	if records := rig.Output(t, "replay", "--bundle", filepath.Join(dir, "incident.bundle")); !strings.Contains(records, node) {
+		t.Errorf("the exported incident lacks %s:\n%s", node, records)
 	}
 }
 
