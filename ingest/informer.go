@@ -66,7 +66,7 @@ func (inf informer[T]) run(ctx context.Context) error {
 		began := time.Now()
 		err := inf.once(ctx)
 		if ctx.Err() != nil {
-			return nil
+			return nil //nolint:nilerr // Asked to stop.
 		}
 		if errors.Is(err, errRelistDue) {
 			continue

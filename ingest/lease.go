@@ -131,7 +131,9 @@ func (l watchedLock) Get(ctx context.Context) (*resourcelock.LeaderElectionRecor
 }
 
 func (l watchedLock) Create(ctx context.Context, record resourcelock.LeaderElectionRecord) error {
-	return l.note(ctx, l.Interface.Create(ctx, record))
+	err := l.Interface.Create(ctx, record)
+	l.note(ctx, err)
+	return err
 }
 
 func (l watchedLock) Update(ctx context.Context, record resourcelock.LeaderElectionRecord) error {
@@ -142,7 +144,7 @@ func (l watchedLock) Update(ctx context.Context, record resourcelock.LeaderElect
 	return err
 }
 
-func (l watchedLock) note(ctx context.Context, err error) error {
+func (l watchedLock) note(ctx context.Context, err error) {
 	switch {
 	case err == nil:
 		l.cluster.outage.Succeeded()
@@ -154,5 +156,4 @@ func (l watchedLock) note(ctx context.Context, err error) error {
 	case !apierrors.IsConflict(err) && !apierrors.IsAlreadyExists(err) && ctx.Err() == nil:
 		l.cluster.outage.Failed(err)
 	}
-	return err
 }

@@ -206,9 +206,9 @@ func testRandomFaults(s *storm) {
 		mend func()
 	}
 	var (
-		repairs  []repair
-		deck     []fault
-		total    int
+		repairs []repair
+		deck    []fault
+		total   int
 	)
 	for (total < *faultCount || s.traffic.changes.Load() < *changes || len(repairs) > 0) && ctx.Err() == nil {
 		<-time.After(time.Duration(s.rng.Int64N(int64(3 * time.Second))))
