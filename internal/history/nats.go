@@ -5,6 +5,7 @@ import (
 	"container/heap"
 	"context"
 	"iter"
+	"strings"
 	"time"
 
 	"github.com/nodetrail/nodetrail/internal/trail"
@@ -22,7 +23,7 @@ const (
 // natsStore reads the streams.
 type natsStore struct {
 	trail *trail.Trail
-	// files names the clusters whose records came from files, which may be in any order of time.
+	// files says of each cluster whether its records came from files, and so may be in any order of time.
 	files map[string]bool
 	// overtake is overtakeMessages, or less in a test.
 	overtake int
@@ -35,8 +36,9 @@ func (s natsStore) scan(ctx context.Context, q query) iter.Seq2[message, error] 
 	}
 	var scans []iter.Seq2[message, error]
 	for _, cluster := range q.clusters {
-		// A sink that was down writes edges long after their time, and one node's records are few.
-		seekable := !s.files[cluster] && q.kind.Stream() != schemas.StreamState && q.node == "" && q.change == ""
+		// A sink that was down writes edges long after their time. One node's records are
+		// few, and those of one change are too, though only reading the others finds a range's end.
+		seekable := !s.files[cluster] && q.kind.Stream() != schemas.StreamState && q.node == "" && (q.change == "" || !q.Until.IsZero())
 		scans = append(scans, s.scanCluster(ctx, q, schemas.Token(cluster), seekable))
 	}
 	return merge(scans...)
@@ -45,6 +47,9 @@ func (s natsStore) scan(ctx context.Context, q query) iter.Seq2[message, error] 
 func (s natsStore) scanCluster(ctx context.Context, q query, cluster string, seekable bool) iter.Seq2[message, error] {
 	return func(yield func(message, error) bool) {
 		read := trail.Query{Stream: q.kind.Stream(), Subjects: []string{subjectOf(q, cluster)}}
+		if seekable {
+			read.Subjects[0] = subjectOf(query{kind: q.kind}, cluster)
+		}
 		if !q.Since.IsZero() {
 			// Nothing is stored before it happens, give or take the clocks.
 			read.Since = q.Since.Add(-overtakeTime)
@@ -56,6 +61,11 @@ func (s natsStore) scanCluster(ctx context.Context, q query, cluster string, see
 				}
 			}
 		}
+		prefix := ""
+		if seekable && len(s.files) == 1 {
+			// To count what a narrower filter matches, the server first unpacks up to half of the stream.
+			prefix, read.Subjects[0] = strings.TrimSuffix(read.Subjects[0], ">"), ">"
+		}
 		var (
 			skimmer skimmer
 			waiting = sorter{latest: map[key]time.Time{}}
@@ -66,6 +76,9 @@ func (s natsStore) scanCluster(ctx context.Context, q query, cluster string, see
 				yield(message{}, err)
 				return
 			}
+			if !strings.HasPrefix(stored.Subject, prefix) {
+				continue
+			}
 			m, ok := skimmer.skim(stored, q.kind)
 			if !ok {
 				q.skip(m.Subject)
@@ -74,7 +87,7 @@ func (s natsStore) scanCluster(ctx context.Context, q query, cluster string, see
 			if beyond.extend(m, q.endsBefore(m.time)); seekable && s.tooFar(beyond.length, m.StoredAt.Sub(beyond.began)) {
 				break
 			}
-			if q.contains(m.time) {
+			if _, _, change := m.names(); q.contains(m.time) && (q.change == "" || change == q.change) {
 				waiting.add(m)
 			}
 			for q.kind.Stream() != schemas.StreamState && waiting.Len() > 0 && s.tooFar(waiting.Len(), m.StoredAt.Sub(waiting.messages[0].StoredAt)) {
@@ -112,13 +125,17 @@ func subjectOf(q query, cluster string) string {
 // records that were stored long after their time, as from a backlog, are found by
 // bisecting. Otherwise it returns zero.
 func (s natsStore) seek(ctx context.Context, q query, read trail.Query) (uint64, error) {
+	var skimmer skimmer
+	first, found, err := s.trail.NextSince(ctx, read.Stream, read.Subjects[0], read.Since)
+	if m, ok := skimmer.skim(first, q.kind); !found || ok && read.Since.Sub(m.time) < overtakeTime {
+		return 0, err
+	}
 	info, err := s.trail.Stream(ctx, read.Stream)
 	if err != nil {
 		return 0, err
 	}
-	var skimmer skimmer
 	margin := uint64(s.overtake)
-	low, high := info.State.FirstSeq, info.State.LastSeq
+	low, high := first.Seq, info.State.LastSeq
 	for high > low+margin/4 {
 		middle := low + (high-low)/2
 		stored, found, err := s.trail.Next(ctx, read.Stream, read.Subjects[0], middle)
@@ -131,15 +148,10 @@ func (s natsStore) seek(ctx context.Context, q query, read trail.Query) (uint64,
 			high = middle
 		}
 	}
-	if low <= info.State.FirstSeq+margin {
+	if low <= first.Seq+margin {
 		return 0, nil
 	}
-	low -= margin
-	first, found, err := s.trail.Next(ctx, read.Stream, read.Subjects[0], low)
-	if !found || first.StoredAt.Before(read.Since) {
-		return 0, err
-	}
-	return low, nil
+	return low - margin, nil
 }
 
 // run counts the messages in a row that are past the end of a range.

@@ -38,6 +38,11 @@ func (t *Trail) Next(ctx context.Context, stream, subject string, after uint64) 
 	return t.get(ctx, stream, getRequest{Seq: after + 1, NextFor: subject})
 }
 
+// NextSince reads the first message stored at or after a time that matches subject, from the stream's leader.
+func (t *Trail) NextSince(ctx context.Context, stream, subject string, since time.Time) (m Message, found bool, err error) {
+	return t.get(ctx, stream, getRequest{Since: since, NextFor: subject})
+}
+
 // get asks the stream's leader until it answers. nats.go has no call for this:
 // on a stream that allows direct gets, it always asks any replica.
 func (t *Trail) get(ctx context.Context, stream string, request getRequest) (Message, bool, error) {
