@@ -20,6 +20,8 @@ const (
 	cursorWindow = 2048
 	cursorBatch  = 512
 	holderGroup  = "holder"
+	// ackPause spaces out acknowledgements. One covers all earlier messages, and costs the server as much as sending one.
+	ackPause = 2 * time.Millisecond
 	// holderTTL is how long a holder that died keeps the others waiting.
 	holderTTL = 2 * pullExpiry
 )
@@ -62,7 +64,7 @@ func (c *Cursor) Run(ctx, stop context.Context, t *Trail, handle Handler) error 
 	}
 	h := &holder{
 		cursor: c, trail: t, consumer: consumer, handle: handle,
-		arrived: task.NewSignal(), settled: task.NewSignal(), passed: c.done, done: c.done,
+		arrived: task.NewSignal(), settled: task.NewSignal(), owed: task.NewSignal(), passed: c.done, done: c.done,
 	}
 	return h.run(ctx, stop)
 }

@@ -19,7 +19,8 @@ type holder struct {
 	consumer         jetstream.Consumer
 	handle           Handler
 	arrived, settled task.Signal
-	passed           uint64 // All up to here has gone to handle, here or elsewhere. Only work uses it.
+	owed             task.Signal // Notified when there may be something to acknowledge.
+	passed           uint64      // All up to here has gone to handle, here or elsewhere. Only work uses it.
 
 	mu   sync.Mutex
 	done uint64
@@ -36,9 +37,10 @@ func (h *holder) run(ctx, stop context.Context) error {
 	working, end := context.WithCancelCause(ctx)
 	receiving, cancel := task.Grace(working, time.Second)
 	defer cancel()
-	var receiver sync.WaitGroup
-	defer receiver.Wait()
-	receiver.Go(func() { end(h.receive(receiving, working)) })
+	var helpers sync.WaitGroup
+	defer helpers.Wait()
+	helpers.Go(func() { end(h.receive(receiving, working)) })
+	helpers.Go(func() { h.keepAcknowledging(working) })
 
 	defer end(nil)
 	err := h.work(working, stop)
@@ -65,7 +67,9 @@ func (h *holder) receive(ctx, stop context.Context) error {
 		} else {
 			h.inHand = slices.Insert(h.inHand, i, d)
 		}
-		h.acknowledge()
+		if d.Seq <= h.done {
+			h.owed.Notify()
+		}
 		h.arrived.Notify()
 		return nil
 	}, jetstream.PullMaxMessages(cursorWindow), jetstream.PullPriorityGroup(holderGroup))
@@ -161,8 +165,21 @@ func (h *holder) settle(upTo uint64) {
 	h.mu.Lock()
 	defer h.mu.Unlock()
 	h.done = max(h.done, upTo)
-	h.acknowledge()
+	h.owed.Notify()
 	h.settled.Notify()
+}
+
+// keepAcknowledging acknowledges at once after a quiet spell, and otherwise once in each ackPause.
+func (h *holder) keepAcknowledging(ctx context.Context) {
+	for task.Sleep(ctx, ackPause) == nil {
+		select {
+		case <-h.owed:
+		case <-ctx.Done():
+		}
+		h.mu.Lock()
+		h.acknowledge()
+		h.mu.Unlock()
+	}
 }
 
 // acknowledge needs a delivery to answer. If what is done came by catching up, that waits for the next one.
@@ -179,6 +196,7 @@ func (h *holder) release(ctx context.Context) {
 	h.mu.Lock()
 	defer h.mu.Unlock()
 	h.cursor.done = h.done
+	h.acknowledge()
 	if !h.received || !h.trail.conn.IsConnected() {
 		return
 	}
