@@ -46,7 +46,7 @@ func (s natsStore) scan(ctx context.Context, q query) iter.Seq2[message, error] 
 
 func (s natsStore) scanCluster(ctx context.Context, q query, cluster string, seekable bool) iter.Seq2[message, error] {
 	return func(yield func(message, error) bool) {
-		read := trail.Query{Stream: q.kind.Stream(), Subjects: []string{subjectOf(q, cluster)}}
+		read := trail.Query{Stream: q.kind.Stream(), Subjects: []string{subjectOf(q, cluster)}, Sparse: q.node != ""}
 		if seekable {
 			read.Subjects[0] = subjectOf(query{kind: q.kind}, cluster)
 		}

@@ -5,6 +5,7 @@ import (
 	"errors"
 	"iter"
 	"math"
+	"slices"
 	"time"
 
 	"github.com/nats-io/nats.go"
@@ -33,6 +34,17 @@ type Query struct {
 	UpTo uint64
 	// Follow makes the read endless.
 	Follow bool
+	// Sparse says that the one subject's messages are probably few and far apart, as one
+	// node's are. It changes only how they are found, and goes with neither Heads nor Follow.
+	Sparse bool
+}
+
+// next asks for the query's first message, if it has one subject.
+func (q Query) next() getRequest {
+	if q.After == 0 && !q.Since.IsZero() {
+		return getRequest{Since: q.Since, NextFor: q.Subjects[0]}
+	}
+	return getRequest{Seq: q.After + 1, NextFor: q.Subjects[0]}
 }
 
 // Read yields the selected messages in stream order, each once. An error ends
@@ -58,6 +70,14 @@ func (t *Trail) read(ctx context.Context, q Query, yield func(Message) bool) err
 	}
 	if !q.Follow && q.After >= q.UpTo {
 		return nil
+	}
+	if q.Sparse {
+		if messages, ok, err := t.gather(ctx, q, info); err != nil {
+			return err
+		} else if ok {
+			slices.Values(messages)(yield)
+			return nil
+		}
 	}
 	for failures, pace := 0, new(pacer); ; failures++ {
 		before := q.After

@@ -23,10 +23,7 @@ const (
 // It reads every message of the query's one subject, heads or not.
 func (t *Trail) scan(ctx context.Context, q *Query, yield func(Message) bool) error {
 	for {
-		request := getRequest{Seq: q.After + 1, NextFor: q.Subjects[0]}
-		if q.After == 0 && !q.Since.IsZero() {
-			request.Seq, request.Since = 0, q.Since
-		}
+		request := q.next()
 		batch := t.getBatch(ctx, q.Stream, request)
 		if len(batch) == 0 { // Only the leader can say that there is no more.
 			switch m, found, err := t.get(ctx, q.Stream, request); {

@@ -1,0 +1,62 @@
+package trail
+
+import (
+	"context"
+	"slices"
+
+	"github.com/nats-io/nats.go/jetstream"
+	"golang.org/x/sync/errgroup"
+)
+
+const (
+	// gatherParts is how many parts of a stream the server searches at once.
+	gatherParts = 4
+	// gatherMost is the most messages that are worth a request each.
+	gatherMost = 1000
+)
+
+// gather returns the messages of a sparse query, unless there are too many. To find them the server
+// unpacks every block from the first to the last, which for a consumer it does on one processor.
+func (t *Trail) gather(ctx context.Context, q Query, stream *jetstream.StreamInfo) (_ []Message, ok bool, _ error) {
+	subject := q.Subjects[0]
+	counts, err := t.Subjects(ctx, q.Stream, subject)
+	var total uint64
+	for _, count := range counts {
+		total += count
+	}
+	if err != nil || total > gatherMost {
+		return nil, false, err
+	}
+	first, found, err := t.get(ctx, q.Stream, q.next())
+	if !found || first.Seq > q.UpTo {
+		return nil, true, err
+	}
+	last, _, err := t.Last(ctx, q.Stream, subject)
+	if err != nil {
+		return nil, false, err
+	}
+	span := max(min(last.Seq, q.UpTo), first.Seq) - first.Seq
+	parts := [1 + gatherParts][]Message{{first}}
+	group, searching := errgroup.WithContext(ctx)
+	for i := range uint64(gatherParts) {
+		after, upTo := first.Seq+span*i/gatherParts, first.Seq+span*(i+1)/gatherParts
+		group.Go(func() error {
+			for after < upTo {
+				m, found, err := t.Next(searching, q.Stream, subject, after)
+				if !found || m.Seq > upTo {
+					return err
+				}
+				parts[1+i], after = append(parts[1+i], m), m.Seq
+			}
+			return nil
+		})
+	}
+	if err := group.Wait(); err != nil {
+		return nil, false, err
+	}
+	now, err := t.Stream(ctx, q.Stream)
+	if err != nil {
+		return nil, false, err
+	}
+	return slices.Concat(parts[:]...), true, replaced(stream, now)
+}
