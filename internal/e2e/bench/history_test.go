@@ -47,8 +47,7 @@ func (s store) index(t *testing.T, decisions uint64) {
 }
 
 // TestHistory asks the same of 30 days, and of only their last three. With 5,000 nodes there are a million
-// changes, and larger fleets have no more. Both stores have the node records of the three days alone,
-// as these commands read none but the last. Each command finds a server that has just started.
+// changes, and larger fleets have no more. Each command finds a server that has just started, with nothing cached.
 func TestHistory(t *testing.T) {
 	eachSize(t, func(t *testing.T, nodes int) {
 		now := time.Now().UTC().Truncate(time.Second)
@@ -58,11 +57,11 @@ func TestHistory(t *testing.T) {
 		p.records.sealing.SetLimit(2)
 		p.decisions.sealing.SetLimit(2)
 		p.decisions.also(month.Dir)
+		p.records.also(month.Dir)
 		p.sync(began)
 		p.live(began, cut, interval)
 		older := p.decisions.seq
 		p.decisions.also(days.Dir)
-		p.records.also(month.Dir)
 		p.records.also(days.Dir)
 		p.live(cut, now, interval)
 		p.records.close()

@@ -20,6 +20,8 @@ import (
 const (
 	pastCluster = "prod"
 	day         = 24 * time.Hour
+	// expect is the header of an append to a chain.
+	expect = "NATS/1.0\r\n" + jetstream.ExpectedLastSubjSeqHeader + ": %d\r\n" + jetstream.ExpectedLastSubjSeqSubjHeader + ": %s\r\n\r\n"
 )
 
 // past makes the records that ingest and a worker would leave of a cluster. A fifth of its
@@ -68,12 +70,10 @@ func (p *past) live(since, until time.Time, interval time.Duration) {
 	size := len(p.nodes)
 	replacements := float64(size) / 10 * float64(interval) / float64(day)
 	for at := since.Add(interval); at.Before(until); at = at.Add(interval) {
-		switch quietest := p.quietest.Front().Value.(*pastNode); {
-		case at.Sub(quietest.at) >= day:
-			for ; at.Sub(quietest.at) >= day; quietest = p.quietest.Front().Value.(*pastNode) {
-				p.record(at, quietest, *quietest.object, schemas.Observation{Change: schemas.Snapshot})
-			}
-		case p.rng.Float64() < replacements:
+		for n := p.longestQuiet(); at.Sub(n.at) >= day; n = p.longestQuiet() {
+			p.record(at, n, *n.object, schemas.Observation{Change: schemas.Snapshot})
+		}
+		if p.rng.Float64() < replacements {
 			p.replace(at, p.rng.IntN(size*2/5))
 		}
 		n := p.nodes[p.rng.IntN(size*4/5)]
@@ -83,6 +83,8 @@ func (p *past) live(since, until time.Time, interval time.Duration) {
 		p.record(at, n, object, schemas.Observation{Change: schemas.Updated})
 	}
 }
+
+func (p *past) longestQuiet() *pastNode { return p.quietest.Front().Value.(*pastNode) }
 
 // steady is a node that changes, and is never replaced.
 func (p *past) steady() string { return p.nodes[len(p.nodes)/2].object.Name }
@@ -116,11 +118,8 @@ func (p *past) record(at time.Time, n *pastNode, object schemas.Node, o schemas.
 	}
 	record := schemas.NewRecord(o, at)
 	record.PreviousID = n.id
-	expect := fmt.Sprintf("NATS/1.0\r\n%s: %%d\r\n%s: %%s\r\n\r\n", jetstream.ExpectedLastSubjSeqHeader, jetstream.ExpectedLastSubjSeqSubjHeader)
-	if len(p.records.stores) > 0 {
-		n.recordSeq = p.records.add(at.Add(moment), o.Subject(), fmt.Sprintf(expect, n.recordSeq, o.Subject()), must(trail.Encode(record)))
-	}
-	origin := schemas.Origin{OriginID: record.ID, OriginSeq: p.decisions.seq + 1, OriginTime: at.Add(moment)}
+	n.recordSeq = p.records.add(at.Add(moment), o.Subject(), fmt.Sprintf(expect, n.recordSeq, o.Subject()), must(trail.Encode(record)))
+	origin := schemas.Origin{OriginID: record.ID, OriginSeq: n.recordSeq, OriginTime: at.Add(moment)}
 	decision := schemas.NewDecision(p.rules.Decide(&o, at, n.decision), at, origin)
 	if n.id != "" {
 		decision.PreviousID = n.id + "-d"

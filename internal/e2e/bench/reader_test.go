@@ -52,10 +52,10 @@ func TestReaders(t *testing.T) {
 		}
 		for round := range *rounds {
 			measure("ordered consumer", changes, changes, baseline(t, "consumer", url, strconv.Itoa(changes)))
-			measure("replay -o json", changes, changes, nodetrail(t, "replay", "--nats", url, "--since", "1d", "-o", "json"))
+			measure("replay -o json", changes, changes, nodetrail(t, "replay", "--nats", url, "-o", "json"))
 			// A bundle has each change's node record as well as its decision.
 			bundle := filepath.Join(t.TempDir(), "bundle")
-			measure("export", 2*changes, -1, nodetrail(t, "export", "--nats", url, "--since", "1d", bundle))
+			measure("export", 2*changes, -1, nodetrail(t, "export", "--nats", url, bundle))
 			timeLines(t, changes, nodetrail(t, "replay", "--bundle", bundle, "-o", "json"))
 			measure("Go client", changes, 0, baseline(t, "client", url, strconv.Itoa(changes)))
 
