@@ -35,7 +35,7 @@ type Options struct {
 	// Policy and Budgets are loaded by [New], and again when their files change.
 	Policy  Reloaded[Policy]
 	Budgets Reloaded[[]schemas.Pool]
-	// Synced, if set, is told once the trail first matches the source.
+	// Synced, if set, is told when the trail first matches a cluster, or has all of a file.
 	Synced  func(Sync)
 	Log     *zap.Logger
 	Metrics prometheus.Registerer

@@ -68,7 +68,7 @@ func (t *term) session(ctx, fed context.Context) error {
 		defer context.AfterFunc(fed, t.view.unsettled.Notify)()
 		for {
 			last := fed.Err() != nil
-			if err := t.settle(ctx, r); err != nil || last {
+			if err := t.settle(ctx, r, last); err != nil || last {
 				return err
 			}
 			if err := t.view.unsettled.Wait(ctx, min(reconcileEvery, r.snapshotEvery/2)); err != nil {
@@ -88,7 +88,7 @@ func (t *term) session(ctx, fed context.Context) error {
 }
 
 // settle makes the trail match the view, and notes how long it has.
-func (t *term) settle(ctx context.Context, r *recorder) error {
+func (t *term) settle(ctx context.Context, r *recorder, last bool) error {
 	if err := r.storeRules(ctx); err != nil {
 		return err
 	}
@@ -118,7 +118,11 @@ func (t *term) settle(ctx context.Context, r *recorder) error {
 		}
 		r.synced.Store(true)
 	}
-	if t.caughtUp.Swap(new(time.Now())) == nil && t.opts.Synced != nil {
+	tell := t.caughtUp.Swap(new(time.Now())) == nil
+	if t.opts.Source.claim().Source == schemas.SourceFile {
+		tell = last
+	}
+	if tell && t.opts.Synced != nil {
 		t.opts.Synced(Sync{First: first, Nodes: t.view.len(), Resumed: r.resumed, Changes: int(t.changes.Load())})
 	}
 	return nil

@@ -14,7 +14,8 @@ import (
 // spareRoom is how many sightings may wait, beyond one for each node.
 const spareRoom = 5000
 
-func now() time.Time { return time.Now().UTC() }
+// now leaves out the digits that mean nothing for a watch, and would not compress.
+func now() time.Time { return time.Now().UTC().Truncate(time.Millisecond) }
 
 // view is the source's nodes as last seen, and the sightings that are not stored yet.
 //

@@ -22,12 +22,12 @@ const (
 )
 
 func withoutOurs(warnings []string) []string {
-	return slices.DeleteFunc(slices.Clone(warnings), func(w string) bool {
+	return slices.DeleteFunc(warnings, func(w string) bool {
 		return strings.HasPrefix(w, warnGap) || strings.HasPrefix(w, warnTruncated)
 	})
 }
 
-// append decides a record on top of head. Only the worker whose append wins counts and logs it.
+// append decides a record on top of a lean head. Only the worker whose append wins counts and logs it.
 func (d *decider) append(ctx context.Context, decisions trail.Chain[schemas.Decision], head decisionHead, record *nodeRecord) (position, error) {
 	o := &record.Data
 	rules, err := d.rules.get(ctx, o.Cluster, o.RulesVersion)
@@ -36,7 +36,7 @@ func (d *decider) append(ctx context.Context, decisions trail.Chain[schemas.Deci
 	}
 	var previous *schemas.Decision
 	if head.Last != nil {
-		previous = &lean(head).Last.Data
+		previous = &head.Last.Data
 	}
 	decision := rules.Decide(o, record.Time, previous)
 	if rules.Version() != o.RulesVersion {

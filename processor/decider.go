@@ -9,6 +9,7 @@ import (
 	lru "github.com/hashicorp/golang-lru/v2"
 
 	"github.com/nodetrail/nodetrail/internal/trail"
+	"github.com/nodetrail/nodetrail/processor/classify"
 	"github.com/nodetrail/nodetrail/schemas"
 )
 
@@ -62,7 +63,7 @@ func (d *decider) handle(ctx context.Context, delivery trail.Delivery) error {
 
 // decode gives a record of a later version the little data that its subject tells, and no object.
 func decode(m trail.Message) (*nodeRecord, error) {
-	record, err := trail.Decode[schemas.Observation](m)
+	record, err := trail.Borrow[schemas.Observation](m)
 	if !errors.Is(err, trail.ErrLaterVersion) {
 		return record, err
 	}
@@ -82,7 +83,9 @@ func (d *decider) ensure(ctx context.Context, subject string, record *nodeRecord
 		return nil // Chains only grow, so even a stale cache is right about this.
 	}
 	if record.PreviousID != "" && (!cached || !follows(at.head, record)) {
-		at.head = decisions.Guess(ctx)
+		if at.head = lean(decisions.Guess(ctx)); covers(at.head, record) {
+			return nil
+		}
 	}
 	err := trail.ErrMoved
 	if follows(at.head, record) {
@@ -103,6 +106,12 @@ func follows(head decisionHead, record *nodeRecord) bool {
 		return record.PreviousID == ""
 	}
 	return head.Last.OriginID == record.PreviousID
+}
+
+// covers reports whether a head is of record or of a later one. A sequence from a
+// node stream that has since been replaced may be higher, but its time is not.
+func covers(head decisionHead, record *nodeRecord) bool {
+	return predates(record, head) && head.Last.OriginSeq >= record.Seq
 }
 
 // catchUp reads the head from the stream's leader, and decides the records from there up to the given one.
@@ -139,7 +148,7 @@ func (d *decider) locate(ctx context.Context, decisions trail.Chain[schemas.Deci
 	if err != nil || head.Last == nil {
 		return at, err
 	}
-	if head.Last.OriginID == record.ID && head.Last.OriginSeq == record.Seq {
+	if covers(head, record) {
 		at.through = record.Seq
 		return at, nil
 	}
@@ -162,14 +171,11 @@ func predates(record *nodeRecord, head decisionHead) bool {
 	return head.Last != nil && !record.StoredAt.After(head.Last.OriginTime)
 }
 
-// lean keeps what the next decision needs of a head.
+// lean strips a head, which nobody else holds, to what the next decision needs.
 func lean(head decisionHead) decisionHead {
-	if head.Last == nil {
-		return head
+	if last := head.Last; last != nil {
+		*last.Record = schemas.Record[schemas.Decision]{Origin: last.Origin, Data: classify.Previous(&last.Data)}
+		last.OriginID, last.Data.Warnings = strings.Clone(last.OriginID), withoutOurs(last.Data.Warnings)
 	}
-	record := *head.Last.Record
-	record.Data.Labels, record.Data.Addresses, record.Data.Changes = nil, nil, nil
-	record.Data.Warnings = withoutOurs(record.Data.Warnings)
-	head.Last = &trail.Stored[schemas.Decision]{Record: &record, Seq: head.Last.Seq}
 	return head
 }

@@ -76,7 +76,7 @@ type Origin struct {
 
 // NewRecord wraps data, as of the given time, in a record with a random ID.
 func NewRecord[D Data](data D, at time.Time) *Record[D] {
-	return newRecord(rand.Text(), data, at)
+	return newRecord(rand.Text()[:16], data, at) // 80 bits. An ID is stored three times, and does not compress.
 }
 
 // NewDecision wraps the decision about a node record. The ID is a function of

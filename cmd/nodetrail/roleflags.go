@@ -2,7 +2,9 @@ package main
 
 import (
 	"errors"
+	"os"
 	"os/signal"
+	"runtime/debug"
 	"syscall"
 	"time"
 
@@ -40,6 +42,13 @@ func (f *roleFlags) prepare(cmd *cobra.Command) (err error) {
 	f.Version = version()
 	f.Log, err = f.logs.logger(cmd.ErrOrStderr())
 	return err
+}
+
+// defaultGOGC trades memory against time, unless the user has.
+func defaultGOGC(percent int) {
+	if os.Getenv("GOGC") == "" {
+		debug.SetGCPercent(percent)
+	}
 }
 
 func (f *roleFlags) run(cmd *cobra.Command) error {

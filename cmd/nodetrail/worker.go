@@ -15,6 +15,8 @@ no configuration, keep no state, and store each node's decisions once and in ord
 				return err
 			}
 			role.Worker = true
+			// A worker keeps little and allocates fast. The default would spend a quarter of its time collecting.
+			defaultGOGC(300)
 			return role.run(cmd)
 		},
 	}

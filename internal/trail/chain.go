@@ -8,7 +8,7 @@ import (
 	"slices"
 	"strconv"
 
-	"github.com/go-json-experiment/json"
+	json "github.com/goccy/go-json"
 	"github.com/nats-io/nats.go"
 	"github.com/nats-io/nats.go/jetstream"
 
@@ -107,13 +107,13 @@ func (c Chain[D]) Head(ctx context.Context) (Head[D], error) {
 
 // Guess reads the head from any replica, which is faster than [Chain.Head] and
 // may be stale or empty. It is good for an append, which a wrong guess only
-// fails, and for nothing else.
+// fails, and for knowing what is stored at least. Its record is as from [Borrow].
 func (c Chain[D]) Guess(ctx context.Context) Head[D] {
 	m, found := c.trail.getDirect(ctx, c.stream, c.subject)
 	if !found {
 		return Head[D]{}
 	}
-	last, err := Decode[D](m)
+	last, err := Borrow[D](m)
 	if err != nil {
 		return Head[D]{}
 	}

@@ -16,9 +16,9 @@ const Workers = "workers"
 
 const (
 	// queueWidth is how many nodes one worker handles at once.
-	queueWidth = 256
+	queueWidth = 128
 	// queuePrefetch is small enough that a burst spreads over the workers.
-	queuePrefetch = 512
+	queuePrefetch = 256
 )
 
 // Queue is the node records that wait for a decision.

@@ -7,7 +7,7 @@ import (
 	"strings"
 	"time"
 
-	"github.com/go-json-experiment/json"
+	json "github.com/goccy/go-json"
 	"github.com/nats-io/nats.go"
 	"github.com/nats-io/nats.go/jetstream"
 
@@ -65,7 +65,7 @@ func (t *Trail) Put(ctx context.Context, status Status) error {
 	kind, key := status.StatusKey()
 	msg := &nats.Msg{Subject: StatusSubject(kind, key...)}
 	var err error
-	if msg.Data, err = json.Marshal(status, encoding); err != nil {
+	if msg.Data, err = encode(status); err != nil {
 		return err
 	}
 	_, err = t.publish(ctx, msg)

@@ -7,6 +7,7 @@ import (
 	"slices"
 	"strings"
 	"time"
+	"unique"
 
 	"github.com/nodetrail/nodetrail/processor/providerid"
 	"github.com/nodetrail/nodetrail/schemas"
@@ -15,8 +16,8 @@ import (
 // Decide returns the decision about a node record whose time is at. It shares
 // the record's labels, addresses and changes.
 //
-// previous is the last decision for the node's name, or nil. It may lack its
-// labels, addresses and changes. It is ignored if it has another UID, or if it
+// previous is the last decision for the node's name, or nil; [Previous] of it
+// will do. It is ignored if it has another UID, or if it
 // ended the node's life and the record is no amendment. A snapshot whose
 // classification differs from it becomes an update.
 func (r *Rules) Decide(o *schemas.Observation, at time.Time, previous *schemas.Decision) schemas.Decision {
@@ -56,6 +57,21 @@ func (r *Rules) Decide(o *schemas.Observation, at time.Time, previous *schemas.D
 	}
 	return d
 }
+
+// Previous returns all that [Rules.Decide] reads of a previous decision, in memory of its own.
+func Previous(d *schemas.Decision) schemas.Decision {
+	p := schemas.Decision{
+		UID: strings.Clone(d.UID), Revision: d.Revision, Change: shared(d.Change),
+		Verdict: shared(d.Verdict), Reason: shared(d.Reason), Rule: shared(d.Rule), Manager: shared(d.Manager), Pool: shared(d.Pool),
+		State: shared(d.State), DisruptionBeganAt: d.DisruptionBeganAt,
+	}
+	for _, warning := range d.Warnings {
+		p.Warnings = append(p.Warnings, shared(warning))
+	}
+	return p
+}
+
+func shared[S ~string](s S) S { return S(unique.Make(string(s)).Value()) }
 
 // Silent reports whether the node has opted out, which silences its log lines whatever its verdict.
 func Silent(n *schemas.Node) bool {

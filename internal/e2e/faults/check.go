@@ -196,7 +196,7 @@ func replayable(h History) error {
 	previous := map[string]*schemas.Decision{}
 	for _, d := range h.Decisions {
 		before, r := previous[d.Data.Node], records[d.OriginID]
-		previous[d.Data.Node] = &d.Data
+		previous[d.Data.Node] = &d.Data // Whole, where a worker has only what classify.Previous keeps.
 		if h.Lossy || r == nil {
 			continue
 		}
