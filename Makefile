@@ -17,7 +17,7 @@ build: ## Build bin/nodetrail.
 	go build -o bin/nodetrail ./cmd/nodetrail
 
 run: build ## Run the whole pipeline over a recording of a small cluster.
-	bin/nodetrail run --from docs/samples/nodes.jsonl --budgets docs/samples/budgets.yaml --cluster sample
+	NODETRAIL_NATS= NODETRAIL_DATA= bin/nodetrail run --from docs/samples/nodes.jsonl --budgets docs/samples/budgets.yaml --cluster sample
 
 test: ## Test everything that needs no API server.
 	go test ./...

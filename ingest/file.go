@@ -4,7 +4,10 @@ import (
 	"context"
 	"fmt"
 	"io"
+	"iter"
+	"math"
 	"sync/atomic"
+	"time"
 
 	"github.com/go-json-experiment/json"
 	"github.com/go-json-experiment/json/jsontext"
@@ -28,8 +31,15 @@ type File struct {
 	// Broken is told about each object that cannot be read. The others are still recorded.
 	Broken func(error)
 
-	outdated atomic.Int64
+	// Idle, if set, is for input that may go on for ever, such as a pipe. It is closed when that first pauses.
+	Idle chan struct{}
+
+	outdated      atomic.Int64
+	ended, paused atomic.Bool
 }
+
+// Ended reports whether the input has been read to its end.
+func (f *File) Ended() bool { return f.ended.Load() }
 
 // Outdated counts the states that were skipped because an earlier run had stored later ones.
 func (f *File) Outdated() int { return int(f.outdated.Load()) }
@@ -41,7 +51,7 @@ func (*File) lead(stop context.Context, _ *Ingest, f task.Func) error { return f
 
 // resolve believes the file's own order, and skips what an earlier run has overtaken.
 func (f *File) resolve(_ context.Context, s sighting, earlierRun bool) (sighting, bool, error) {
-	if earlierRun {
+	if earlierRun && !s.recheck {
 		f.outdated.Add(1)
 	}
 	return s, !earlierRun, nil
@@ -66,7 +76,7 @@ func (f *File) read(stop context.Context, v *view, p *pools) {
 	p.replace(nil, false)
 	// The list, or the additions, that the input opens with are nodes that were already there.
 	opening, usable, other := map[string]bool{}, false, manifest.Object{}
-	for o, err := range manifest.Objects(f.Input, f.Name) {
+	for o, err := range f.objects(func() { v.watch(began) }) {
 		if v.queue.Wait(stop, ahead) != nil || stop.Err() != nil {
 			return
 		}
@@ -83,7 +93,7 @@ func (f *File) read(stop context.Context, v *view, p *pools) {
 				break
 			}
 			name := event.Node.Name
-			if opening != nil && (opening[name] || o.Event == watch.Modified || event.Deleted) {
+			if opening != nil && (f.paused.Load() || opening[name] || o.Event == watch.Modified || event.Deleted) {
 				opening = nil
 				v.watch(began)
 			} else if opening != nil {
@@ -128,4 +138,24 @@ func (f *File) read(stop context.Context, v *view, p *pools) {
 	}
 	v.watch(began)
 	v.contact(now())
+	f.ended.Store(true)
+}
+
+// objects calls paused, and closes Idle, when the next object first keeps it waiting.
+func (f *File) objects(paused func()) iter.Seq2[manifest.Object, error] {
+	return func(yield func(manifest.Object, error) bool) {
+		waiting := time.AfterFunc(math.MaxInt64, func() {
+			if f.Idle != nil && !f.paused.Swap(true) {
+				paused()
+				close(f.Idle)
+			}
+		})
+		defer waiting.Stop()
+		for o, err := range manifest.Objects(f.Input, f.Name) {
+			if waiting.Stop(); !yield(o, err) {
+				return
+			}
+			waiting.Reset(time.Second)
+		}
+	}
 }

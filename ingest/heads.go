@@ -5,6 +5,7 @@ import (
 	"maps"
 	"slices"
 	"sync"
+	"sync/atomic"
 
 	"github.com/nodetrail/nodetrail/internal/trail"
 	"github.com/nodetrail/nodetrail/schemas"
@@ -18,6 +19,8 @@ type heads struct {
 	cluster string
 	// read is the sequence up to which the stream has been read.
 	read uint64
+	// retention is the stream's age limit at the last refresh. Anyone may change it.
+	retention atomic.Int64
 	// found is given each head that refresh reads, and returns the one to keep.
 	found func(context.Context, nodeHead) (nodeHead, error)
 
@@ -90,6 +93,7 @@ func (h *heads) refresh(ctx context.Context) error {
 	if err != nil {
 		return err
 	}
+	h.retention.Store(int64(stream.Config.MaxAge))
 	ours := map[uint64]bool{}
 	h.mu.Lock()
 	for name, head := range h.byName {

@@ -23,6 +23,8 @@ import (
 const (
 	// relistEvery bounds how long a watch that has silently gone wrong is believed.
 	relistEvery = time.Hour
+	// listTimeout is ample for the largest cluster.
+	listTimeout = 5 * time.Minute
 	// promptResume is how soon a watch must be resumed to count as unbroken.
 	promptResume = 2 * time.Second
 	// pageSize keeps the LIST fallback's memory near that of a streamed list.
@@ -162,6 +164,8 @@ func (inf informer[T]) once(ctx context.Context) error {
 	running.Go(func() { controller.RunWithContext(ctx) })
 	select {
 	case <-ctx.Done():
+	case <-time.After(listTimeout):
+		end(errors.New("the list does not end"))
 	case <-controller.HasSyncedChecker().Done():
 		if passList(); inf.probe != nil {
 			end(inf.probe(ctx, controller.LastSyncResourceVersion))

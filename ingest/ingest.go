@@ -35,7 +35,7 @@ type Options struct {
 	// Policy and Budgets are loaded by [New], and again when their files change.
 	Policy  Reloaded[Policy]
 	Budgets Reloaded[[]schemas.Pool]
-	// Synced, if set, is told when the trail first matches a cluster, or has all of a file.
+	// Synced, if set, is told when the trail first matches the source, and again when it has all of a file.
 	Synced  func(Sync)
 	Log     *zap.Logger
 	Metrics prometheus.Registerer
@@ -45,6 +45,8 @@ type Options struct {
 type Sync struct {
 	// First is set if nothing had been synced under the cluster's name before.
 	First bool
+	// Last is set at the end of a file.
+	Last bool
 	// Nodes counts the nodes in the source, and Resumed those that the trail already held.
 	Nodes, Resumed int
 	// Changes counts the records written, other than snapshots.

@@ -114,6 +114,9 @@ func TestEditsArePickedUp(t *testing.T) {
 	in := fromFile(t, input, Options{
 		Budgets: Reloaded[[]schemas.Pool]{Path: budgets, Load: func() ([]schemas.Pool, error) {
 			content, _ := os.ReadFile(budgets)
+			if len(content) == 0 {
+				return nil, nil
+			}
 			pools, err := manifest.Pools(strings.NewReader(string(content)), budgets)
 			loads <- err
 			return pools, err

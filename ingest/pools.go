@@ -3,17 +3,22 @@ package ingest
 import (
 	"context"
 	"errors"
+	"fmt"
 	"maps"
 	"reflect"
 	"slices"
 	"sync"
 
 	"go.uber.org/zap"
+	"golang.org/x/time/rate"
 
 	"github.com/nodetrail/nodetrail/internal/task"
 	"github.com/nodetrail/nodetrail/internal/trail"
 	"github.com/nodetrail/nodetrail/schemas"
 )
+
+// mostBudgetText lets any pool's records fit in a message. Fifty valid budgets take a tenth of it.
+const mostBudgetText = 64 << 10
 
 // pools keeps the trail's pools equal to the cluster's NodePools and the budgets file.
 type pools struct {
@@ -31,6 +36,7 @@ type pools struct {
 	confirm func(ctx context.Context, name string) (_ schemas.Pool, err error)
 
 	storing sync.Mutex
+	rarely  rate.Sometimes
 	// overridden holds the file's pools that the user has been told are not in force.
 	overridden map[string]schemas.Pool
 }
@@ -127,7 +133,9 @@ func (p *pools) store(ctx context.Context, t *trail.Trail) error {
 			return nil, nil
 		})
 		if errors.Is(err, trail.ErrTooLarge) {
-			p.log.Debug("a pool is too large to record", zap.String("pool", name), zap.Error(err))
+			p.rarely.Do(func() {
+				p.log.Error("a pool cannot be recorded: raise the NATS server's max_payload to 1MB", zap.String("pool", name), zap.Error(err))
+			})
 		} else if err != nil {
 			return err
 		}
@@ -177,6 +185,8 @@ func (c poolClaims) next(last *schemas.Pool) *schemas.Pool {
 	}
 	if next.Cluster = c.cluster; len(next.Budgets) == 0 {
 		next.Budgets = nil // As it is once stored.
+	} else if len(fmt.Sprint(next.Budgets)) > mostBudgetText {
+		next.Budgets = []schemas.Budget{{Nodes: "unreadable: the budgets take more than 64 KiB"}} // Invalid, as they are.
 	}
 	if last != nil && reflect.DeepEqual(*last, next) {
 		return nil

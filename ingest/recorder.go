@@ -1,6 +1,7 @@
 package ingest
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"sync/atomic"
@@ -18,8 +19,7 @@ const snapshotEvery = 24 * time.Hour
 // recorder appends sightings to their nodes' chains, for one session.
 type recorder struct {
 	*term
-	heads         *heads
-	snapshotEvery time.Duration
+	heads *heads
 	// resumed counts the living nodes that the trail held when the session began.
 	resumed int
 	// synced is set once the cluster's first sync is stored.
@@ -30,7 +30,7 @@ type recorder struct {
 }
 
 func newRecorder(ctx context.Context, t *term) (*recorder, error) {
-	r := &recorder{term: t, snapshotEvery: snapshotEvery}
+	r := &recorder{term: t}
 	r.heads = newHeads(t.trail, t.opts.Cluster, r.takeUp)
 	synced, err := claim(ctx, t.trail, t.owner(t.caughtUp.Load() != nil))
 	if err != nil {
@@ -46,9 +46,6 @@ func newRecorder(ctx context.Context, t *term) (*recorder, error) {
 	}
 	if t.startSeq == nil {
 		t.startSeq = &stream.State.LastSeq
-	}
-	if retention := stream.Config.MaxAge; retention > 0 {
-		r.snapshotEvery = min(snapshotEvery, retention/3)
 	}
 	if err := r.heads.refresh(ctx); err != nil {
 		return nil, err
@@ -84,12 +81,16 @@ func (r *recorder) storeRules(ctx context.Context) error {
 	return nil
 }
 
+func (r *recorder) snapshotEvery() time.Duration {
+	return min(snapshotEvery, cmp.Or(time.Duration(r.heads.retention.Load())/3, snapshotEvery))
+}
+
 func (r *recorder) stepper() stepper {
 	return stepper{
 		cluster:       r.opts.Cluster,
 		rulesVersion:  *r.rulesVersion.Load(),
 		ignore:        r.policy.get().Ignore,
-		snapshotEvery: r.snapshotEvery,
+		snapshotEvery: r.snapshotEvery(),
 		firstSync:     !r.synced.Load(),
 	}
 }

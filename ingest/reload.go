@@ -3,14 +3,12 @@ package ingest
 import (
 	"bytes"
 	"context"
-	"errors"
 	"os"
 	"sync/atomic"
 	"time"
 
 	"go.uber.org/zap"
 
-	"github.com/nodetrail/nodetrail/internal/manifest"
 	"github.com/nodetrail/nodetrail/internal/task"
 )
 
@@ -68,8 +66,7 @@ func (l *latest[T]) follow(ctx context.Context, log *zap.Logger, changed func())
 			continue
 		}
 		l.content = content
-		// Emptying the budgets file is the way to remove its last pool.
-		if value, err := l.Load(); err == nil || errors.Is(err, manifest.ErrEmpty) {
+		if value, err := l.Load(); err == nil {
 			l.value.Store(&value)
 			log.Info("loaded an edit")
 			changed()

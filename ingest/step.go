@@ -20,6 +20,8 @@ type sighting struct {
 	live   bool
 	before *schemas.Node
 	at     time.Time
+	// recheck is set if the state has been queued before.
+	recheck bool
 	// clues are on node, and managers may have made it from before.
 	clues    clues
 	managers trim.FieldManagers

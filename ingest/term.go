@@ -71,7 +71,7 @@ func (t *term) session(ctx, fed context.Context) error {
 			if err := t.settle(ctx, r, last); err != nil || last {
 				return err
 			}
-			if err := t.view.unsettled.Wait(ctx, min(reconcileEvery, r.snapshotEvery/2)); err != nil {
+			if err := t.view.unsettled.Wait(ctx, min(reconcileEvery, r.snapshotEvery()/2)); err != nil {
 				return err
 			}
 		}
@@ -118,12 +118,9 @@ func (t *term) settle(ctx context.Context, r *recorder, last bool) error {
 		}
 		r.synced.Store(true)
 	}
-	tell := t.caughtUp.Swap(new(time.Now())) == nil
-	if t.opts.Source.claim().Source == schemas.SourceFile {
-		tell = last
-	}
-	if tell && t.opts.Synced != nil {
-		t.opts.Synced(Sync{First: first, Nodes: t.view.len(), Resumed: r.resumed, Changes: int(t.changes.Load())})
+	last = last && t.opts.Source.claim().Source == schemas.SourceFile
+	if (t.caughtUp.Swap(new(time.Now())) == nil || last) && t.opts.Synced != nil {
+		t.opts.Synced(Sync{First: first, Last: last, Nodes: t.view.len(), Resumed: r.resumed, Changes: int(t.changes.Load())})
 	}
 	return nil
 }

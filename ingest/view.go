@@ -2,6 +2,7 @@ package ingest
 
 import (
 	"cmp"
+	"maps"
 	"sync"
 	"time"
 
@@ -71,7 +72,10 @@ func (v *view) take(s sighting) {
 	case s.gone():
 		delete(v.nodes, s.name)
 	case same(s.before, s.node, v.policy.get().Ignore):
-		// Keeping the old state lets the view and the head share it.
+		// Keeping the old state lets the view and the head share it. An ignored annotation may yet be wanted.
+		if !maps.Equal(s.before.Annotations, s.node.Annotations) {
+			v.nodes[s.name] = s.node
+		}
 		if s.live {
 			v.metrics.suppressed.Inc()
 		}
@@ -127,7 +131,7 @@ func (v *view) watch(from time.Time) {
 }
 
 func (v *view) watchFrom(at time.Time) {
-	if !v.watching {
+	if !v.inTouch() {
 		v.watching, v.watched = true, trail.Span{From: at, Until: at}
 		v.unsettled.Notify()
 	}
@@ -153,7 +157,12 @@ func (v *view) lose() {
 func (v *view) span() (_ trail.Span, watching bool) {
 	v.mu.Lock()
 	defer v.mu.Unlock()
-	return v.watched, v.watching
+	return v.watched, v.inTouch()
+}
+
+// inTouch is false too if a cluster has given no sign for long, as when a list hangs.
+func (v *view) inTouch() bool {
+	return v.watching && (!v.complete || time.Since(v.watched.Until) < 4*probeEvery)
 }
 
 func (v *view) len() int {
@@ -172,7 +181,7 @@ func (v *view) recheck(stored []string, due func(sighting) bool) {
 		v.reviewDeparted(name)
 	}
 	for name, node := range v.nodes {
-		if s := (sighting{name: name, node: node, at: at, clues: v.dossier.on(node, time.Time{})}); due(s) {
+		if s := (sighting{name: name, node: node, at: at, recheck: true, clues: v.dossier.on(node, time.Time{})}); due(s) {
 			v.queue.Push(name, s)
 		}
 	}

@@ -2,10 +2,13 @@ package main
 
 import (
 	"cmp"
+	"errors"
 	"os"
+	"reflect"
 	"sync/atomic"
 
 	"github.com/spf13/cobra"
+	"go.uber.org/zap"
 
 	"github.com/nodetrail/nodetrail/ingest"
 	"github.com/nodetrail/nodetrail/internal/app"
@@ -45,6 +48,7 @@ type ingestFlags struct {
 	cluster, budgets, from string
 	elect                  bool
 	leaseNamespace         string
+	log                    *zap.Logger
 }
 
 func (f *ingestFlags) register(cmd *cobra.Command) {
@@ -69,7 +73,7 @@ func (f *ingestFlags) run(cmd *cobra.Command, role *roleFlags) error {
 	if f.budgets != "" {
 		o.Budgets = ingest.Reloaded[[]schemas.Pool]{Path: f.budgets, Load: f.loadBudgets}
 	}
-	role.Ingest = o
+	role.Ingest, f.log = o, role.Log
 	if f.from == "" {
 		if err := f.openCluster(cmd, role); err != nil {
 			return err
@@ -78,17 +82,21 @@ func (f *ingestFlags) run(cmd *cobra.Command, role *roleFlags) error {
 	}
 
 	var broken atomic.Bool
-	file := &ingest.File{Name: "standard input", Input: cmd.InOrStdin(), Broken: func(err error) {
+	file := &ingest.File{Name: "standard input", Broken: func(err error) {
 		broken.Store(true)
 		report(cmd, err)
 	}}
+	input := os.Stdin
 	if f.from != "-" {
-		input, err := os.Open(f.from)
-		if err != nil {
+		var err error
+		if input, err = os.Open(f.from); err != nil {
 			return err
 		}
 		defer input.Close()
-		file.Name, file.Input = f.from, input
+		file.Name = f.from
+	}
+	if file.Input = input; !regular(input.Stat()) {
+		file.Idle = make(chan struct{})
 	}
 	o.Cluster, o.Source = cmp.Or(f.cluster, "file"), file
 	if err := role.run(cmd); err != nil || !broken.Load() {
@@ -96,6 +104,8 @@ func (f *ingestFlags) run(cmd *cobra.Command, role *roleFlags) error {
 	}
 	return errReported
 }
+
+func regular(info os.FileInfo, err error) bool { return err == nil && info.Mode().IsRegular() }
 
 func (f *ingestFlags) openCluster(cmd *cobra.Command, role *roleFlags) error {
 	client, err := kube.New(f.kube)
@@ -112,7 +122,11 @@ func (f *ingestFlags) openCluster(cmd *cobra.Command, role *roleFlags) error {
 }
 
 func (f *ingestFlags) loadPolicy() (ingest.Policy, error) {
+	before := f.rules.loaded
 	c, err := f.rules.load()
+	if err == nil && before != nil && !reflect.DeepEqual(before.Outputs, c.Outputs) {
+		f.log.Warn("the outputs have been edited, which takes effect when the sink next starts")
+	}
 	return ingest.Policy{Rules: c.RuleSet(), Ignore: c.IgnoreAnnotations}, err
 }
 
@@ -122,5 +136,10 @@ func (f *ingestFlags) loadBudgets() ([]schemas.Pool, error) {
 		return nil, err
 	}
 	defer file.Close()
-	return manifest.Pools(file, f.budgets)
+	pools, err := manifest.Pools(file, f.budgets)
+	if errors.Is(err, manifest.ErrEmpty) { // It is the way to remove the last pool.
+		f.log.Warn("the budgets file is empty", zap.String("file", f.budgets))
+		return nil, nil
+	}
+	return pools, err
 }

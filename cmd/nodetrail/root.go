@@ -85,10 +85,18 @@ func noSubcommand(cmd *cobra.Command, args []string) error {
 }
 
 // flagsFromEnv gives each flag that the command line left out its NODETRAIL_ variable.
+// A flag that was typed also overrules the variables of the flags that it excludes.
 func flagsFromEnv(flags *pflag.FlagSet) (err error) {
+	overruled := map[string]bool{}
+	flags.Visit(func(typed *pflag.Flag) {
+		overruled[typed.Name] = true
+		for name := range strings.FieldsSeq(strings.Join(typed.Annotations["cobra_annotation_mutually_exclusive"], " ")) {
+			overruled[name] = true
+		}
+	})
 	flags.VisitAll(func(flag *pflag.Flag) {
 		name := "NODETRAIL_" + strings.ToUpper(strings.ReplaceAll(flag.Name, "-", "_"))
-		if value := os.Getenv(name); value != "" && !flag.Changed && err == nil {
+		if value := os.Getenv(name); value != "" && !overruled[flag.Name] && err == nil {
 			if setErr := flags.Set(flag.Name, value); setErr != nil {
 				err = usagef("%s: %w", name, setErr)
 			}

@@ -1,6 +1,7 @@
 package main
 
 import (
+	"os"
 	"strings"
 
 	"github.com/spf13/pflag"
@@ -14,6 +15,8 @@ type ruleFlags struct {
 	// path is the configuration file, or empty.
 	path      string
 	providers []string
+	// loaded is what the file last held.
+	loaded *config.Config
 }
 
 func (f *ruleFlags) register(flags *pflag.FlagSet) {
@@ -23,10 +26,13 @@ func (f *ruleFlags) register(flags *pflag.FlagSet) {
 
 // load reads the file anew at each call. --providers takes the place of the file's providers.
 func (f *ruleFlags) load() (c config.Config, err error) {
-	if f.path != "" {
+	if f.loaded != nil && !regular(os.Stat(f.path)) {
+		c = *f.loaded // A pipe cannot be read twice.
+	} else if f.path != "" {
 		if c, err = config.Load(f.path); err != nil {
 			return config.Config{}, err
 		}
+		f.loaded = new(c)
 	}
 	if names := strings.Fields(strings.Join(f.providers, " ")); len(names) > 0 {
 		if err := c.SetProviders(names); err != nil {

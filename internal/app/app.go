@@ -5,6 +5,7 @@ package app
 import (
 	"context"
 	"errors"
+	"fmt"
 	"io"
 	"time"
 
@@ -77,10 +78,18 @@ type app struct {
 	stdout   *output.Output
 	narrator *narrator
 	synced   chan ingest.Sync
+	// lastSync is read once ingest has returned.
+	lastSync ingest.Sync
 }
 
 // Run runs the roles until stop ends, one fails, or ingest's file is through.
 func Run(stop context.Context, o Options) error {
+	if o.Sink != nil && o.Sink.Stdout != nil {
+		overdue, cancel := task.Grace(stop, trail.DrainTime+flushTime)
+		defer cancel()
+		o.Sink = new(*o.Sink)
+		o.Sink.Stdout = abandonable{o.Sink.Stdout, overdue.Done()}
+	}
 	a := &app{Options: o, registry: newRegistry(o.Version), synced: make(chan ingest.Sync, 1)}
 	a.bus = newBus(o.Log, a.registry)
 	if err := a.assemble(); err != nil {
@@ -110,6 +119,10 @@ func (a *app) assemble() (err error) {
 		o := *a.Ingest
 		o.Log, o.Metrics = a.Log, a.registry
 		o.Synced = func(s ingest.Sync) {
+			if s.Last {
+				a.lastSync = s
+				return
+			}
 			select {
 			case a.synced <- s:
 			default:
@@ -190,11 +203,13 @@ func (a *app) finish(stop, failed context.Context) error {
 	ctx, cancel := task.Grace(stop, flushTime)
 	defer cancel()
 	err := task.Until(ctx, failed, func(ctx context.Context) error { return a.flush(ctx, a.outputs...) })
-	if stop.Err() != nil || failed.Err() != nil {
+	switch file := a.file(); {
+	case file == nil || failed.Err() != nil:
 		return nil // What is left is stored, and the next start goes on with it.
-	}
-	if err == nil {
-		a.sumUp(ctx, <-a.synced)
+	case stop.Err() != nil && (err != nil || !a.lastSync.Last || file.Idle == nil && !file.Ended()):
+		return fmt.Errorf("stopped before all of %s was through", file.Name)
+	case err == nil:
+		a.sumUp(ctx, a.lastSync)
 	}
 	return err
 }
@@ -221,12 +236,20 @@ func (a *app) flush(ctx context.Context, outputs ...*output.Output) error {
 	}
 }
 
-// announceSync sums up each sync with a cluster. A file is summed up at its end.
+// announceSync sums up each first sync. A file's is left to its end, unless it pauses before.
 func (a *app) announceSync(ctx context.Context) error {
-	for a.ingest != nil && a.file() == nil {
+	if a.ingest == nil {
+		return nil
+	}
+	if file := a.file(); file != nil {
 		select {
 		case <-ctx.Done():
-			return nil
+		case <-file.Idle:
+		}
+	}
+	for ctx.Err() == nil {
+		select {
+		case <-ctx.Done():
 		case sync := <-a.synced:
 			if a.narrator == nil || a.flush(ctx, a.stdout) == nil {
 				a.sumUp(ctx, sync)

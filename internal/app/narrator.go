@@ -45,12 +45,12 @@ func (n *narrator) Deliver(ctx context.Context, items []output.Item) error {
 // sumUp says how the trail came to match the source: to a person on standard output, otherwise in the log.
 func (a *app) sumUp(ctx context.Context, sync ingest.Sync) {
 	cluster, file := a.Ingest.Cluster, a.file()
-	if file != nil && file.Outdated() > 0 {
+	if sync.Last && file.Outdated() > 0 {
 		a.Log.Warn("skipped states that are older than what the trail already holds for their nodes", zap.Int("states", file.Outdated()))
 	}
 	if a.narrator == nil {
 		message := "in sync, and watching"
-		if file != nil {
+		if sync.Last {
 			message = "the input is recorded"
 		}
 		a.Log.Info(message, zap.String("cluster", cluster), zap.Int("nodes", sync.Nodes), zap.Int("resumed", sync.Resumed), zap.Int("changes", sync.Changes))
@@ -74,7 +74,7 @@ func (a *app) sumUp(ctx context.Context, sync ingest.Sync) {
 		n.initial = initialLines
 	}
 	switch changes := render.Count(sync.Changes, "change"); {
-	case file != nil:
+	case sync.Last:
 		fmt.Fprintf(&b, "\nRecorded %s from %s.\n", changes, render.Safe(file.Name))
 	case sync.First:
 		fmt.Fprintf(&b, "\nRecorded the first sync of cluster %s.\n", cluster)
@@ -85,9 +85,9 @@ func (a *app) sumUp(ctx context.Context, sync ingest.Sync) {
 		b.WriteString("\nDisruption budgets in force:\n")
 	}
 	historyview.View{W: &b, Zone: n.stdout.Lines.Zone}.Pools(current)
-	if file == nil {
+	if !sync.Last {
 		b.WriteString("\nWatching for changes; Ctrl-C stops.")
-		if server := a.bus.embedded; server != nil {
+		if server := a.bus.embedded; server != nil && a.Embedded.Dir != "" {
 			fmt.Fprintf(&b, " The trail is in %s", render.Safe(a.Embedded.Dir))
 			if server.URL() != "" {
 				fmt.Fprintf(&b, ", and served at %s", server.URL())

@@ -135,7 +135,7 @@ func explain(address string, err error) error {
 	case errors.Is(err, jetstream.ErrJetStreamNotEnabled):
 		return fmt.Errorf("NATS at %s has no JetStream: start it with -js, or add a jetstream block to its configuration", address)
 	case errors.Is(err, nats.ErrPermissionViolation):
-		return fmt.Errorf("this user may not use JetStream on NATS at %s: allow it $JS.> and nodetrail's subjects (%w)", address, err)
+		return fmt.Errorf("this user may not use JetStream on NATS at %s: let it publish to $JS.>, nodetrail.> and nodetrail-status.> (%w)", address, err)
 	case errors.Is(err, nats.ErrAuthorization), strings.Contains(text, "authorization"):
 		return fmt.Errorf("NATS at %s refused the credentials: check --nats-creds, --nats-nkey, --nats-token, or --nats-user and --nats-password", address)
 	case strings.Contains(text, "tls"), strings.Contains(text, "secure connection"):
@@ -182,12 +182,14 @@ func (o Options) credentials() ([]nats.Option, error) {
 func Redact(addresses string) (string, error) {
 	var safe []string
 	for address := range strings.SplitSeq(addresses, ",") {
+		// After a comma, credentials with no scheme may be the second half of a token.
+		cut := len(safe) > 0 && strings.Contains(address, "@") && !strings.Contains(address, "://")
 		if address = strings.TrimSpace(address); !strings.Contains(address, "://") {
 			address = "nats://" + address
 		}
 		u, err := url.Parse(strings.TrimSuffix(address, "/"))
 		// An unescaped "/", "?", "#" or "," in a password moves part of it out of the user info.
-		if err != nil || u.Host == "" || strings.Contains(u.Path+u.RawQuery+u.Fragment, "@") {
+		if cut || err != nil || u.Host == "" || strings.Contains(u.Path+u.RawQuery+u.Fragment, "@") {
 			return "", errors.New("--nats is not an address like nats://host:4222; a password with special characters belongs in --nats-password")
 		}
 		safe = append(safe, u.Scheme+"://"+u.Host)

@@ -108,6 +108,7 @@ func TestConnectSaysWhatToDo(t *testing.T) {
 	nobody := fmt.Sprint("127.0.0.1:", natstest.FreePort(t))
 	for url, want := range map[string]string{
 		"nats://u:s3cr3t@" + nobody:   "cannot reach NATS at nats://" + nobody,
+		"nats://s3cr3t,x@" + nobody:   "belongs in --nats-password",
 		"nats://u:s3cr3t/x@" + nobody: "belongs in --nats-password",
 		start(t, "jetstream: false"):  "start it with -js",
 		start(t, "accounts {A {users: [{user: a, password: a}]}}\nno_auth_user: a"): `set "jetstream: enabled" in the account`,

@@ -10,10 +10,12 @@ import (
 )
 
 const (
-	// settle is how long a service must go without a failure to count as back.
-	// It is longer than any retry interval, so that one kind of request
-	// succeeding while another fails is still a single outage.
-	settle = 4 * time.Second
+	// calm is how long a service must go without a failure to count as working.
+	calm = 3 * time.Second
+	// settle is how long it must, for the outage to be over. It is longer than any
+	// request and its retry interval, so that one kind of request succeeding while
+	// another times out is still a single outage.
+	settle = 16 * time.Second
 	// Reminders come after a minute, and then ever more rarely.
 	firstReminder = time.Minute
 	lastReminder  = time.Hour
@@ -73,11 +75,11 @@ func (l *Log) Succeeded() {
 	}
 	l.mu.Lock()
 	defer l.mu.Unlock()
-	if time.Since(l.lastFail) < settle || !l.failing.Swap(false) {
-		return
+	quiet := time.Since(l.lastFail)
+	if quiet >= calm {
+		l.err = nil
 	}
-	l.err = nil
-	if l.logged {
+	if quiet >= settle && l.failing.Swap(false) && l.logged {
 		l.log.Info(l.service+" is back", l.elapsed(l.lastFail), zap.Int("attempts", l.attempts))
 	}
 }

@@ -25,6 +25,8 @@ func problems(s Status) []string {
 	for _, c := range s.Clusters {
 		live = live || c.Source == schemas.SourceCluster
 		note(c.Source == schemas.SourceCluster && !c.Watching, "no ingest is recording cluster %s", c.Cluster)
+		recording := slices.DeleteFunc(slices.Clone(s.Roles), func(r Role) bool { return r.Cluster != c.Cluster || r.State != Ready })
+		note(len(recording) > 1, "%d ingests record cluster %s, and undo each other's records if their files differ: give them --leader-elect", len(recording), c.Cluster)
 	}
 	note(!ready("worker") && (live || s.Lag > 0), "no worker is ready, with %s waiting", render.Count(int(s.Lag), "record"))
 	note(!ready("sink") && live, "no sink is ready, so windows are not announced and outputs get nothing")

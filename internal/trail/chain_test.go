@@ -8,6 +8,8 @@ import (
 	"sync"
 	"testing"
 
+	"github.com/nats-io/nats-server/v2/server"
+
 	"github.com/nodetrail/nodetrail/internal/natstest"
 	"github.com/nodetrail/nodetrail/internal/trail"
 	"github.com/nodetrail/nodetrail/schemas"
@@ -109,4 +111,14 @@ func TestSuperviseStartsAfreshWhenSequencesMayBeReused(t *testing.T) {
 	}
 	servers[0].Restart()
 	<-sessions
+}
+
+func TestADeniedAppendSaysWhatToAllow(t *testing.T) {
+	t.Parallel()
+	js := natstest.Cluster{natstest.Start(t, func(o *server.Options) {
+		o.Users, o.NoAuthUser = []*server.User{{Username: "u", Permissions: &server.Permissions{Publish: &server.SubjectPermission{Allow: []string{"$JS.>"}}}}}, "u"
+	})}.Connect(t)
+	if err := trail.New(js, trail.Options{}).Put(t.Context(), trail.Presence{}); err == nil || !strings.Contains(err.Error(), "let this user publish to") {
+		t.Errorf("got %v", err)
+	}
 }

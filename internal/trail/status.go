@@ -2,6 +2,7 @@ package trail
 
 import (
 	"context"
+	"errors"
 	"fmt"
 	"strconv"
 	"strings"
@@ -68,7 +69,9 @@ func (t *Trail) Put(ctx context.Context, status Status) error {
 	if msg.Data, err = encode(status); err != nil {
 		return err
 	}
-	_, err = t.publish(ctx, msg)
+	if _, err = t.publish(ctx, msg); errors.Is(err, nats.ErrPermissionViolation) {
+		t.opts.Observer.Failed(err) // No other request would show it.
+	}
 	return err
 }
 

@@ -168,5 +168,12 @@ func (t *Trail) retry(ctx context.Context, p *pacer, err error) error {
 func (t *Trail) request(ctx context.Context, msg *nats.Msg) (*nats.Msg, error) {
 	ctx, cancel := context.WithTimeout(ctx, requestTimeout)
 	defer cancel()
-	return t.conn.RequestMsgWithContext(ctx, msg)
+	reply, err := t.conn.RequestMsgWithContext(ctx, msg)
+	if errors.Is(err, context.DeadlineExceeded) {
+		// The server answers a request that it denies on the connection, not to the request.
+		if last := t.conn.LastError(); errors.Is(last, nats.ErrPermissionViolation) {
+			return nil, fmt.Errorf("%w: let this user publish to $JS.>, nodetrail.> and %s", last, StatusSubjects)
+		}
+	}
+	return reply, err
 }
