@@ -7,11 +7,11 @@ import (
 	"hash"
 	"os"
 	"path/filepath"
+	"sync"
 	"time"
 
 	"github.com/minio/highwayhash"
 	"github.com/nats-io/nats-server/v2/server"
-	"golang.org/x/sync/errgroup"
 )
 
 // blockSize is where a server starts a new file, in a stream with no limit of size.
@@ -21,14 +21,26 @@ const blockSize = 8 << 20
 // starts. Readers seek by the time of storing, and no client can store a message in the past.
 type blocks struct {
 	stream string
+	// queue takes the calls of add and also, so that each stream is encoded on a processor of its own.
+	queue  chan func()
+	writer sync.WaitGroup
+
 	// stores are the data directories that get the messages.
 	stores []string
+	seq    uint64
+	index  int
+	block  []byte
+	sum    hash.Hash64
+}
 
-	seq     uint64
-	index   int
-	block   []byte
-	sum     hash.Hash64
-	sealing errgroup.Group
+func newBlocks(stream string) *blocks {
+	b := &blocks{stream: stream, queue: make(chan func(), 1024)}
+	b.writer.Go(func() {
+		for work := range b.queue {
+			work()
+		}
+	})
+	return b
 }
 
 func (b *blocks) folder(store string) string {
@@ -43,8 +55,7 @@ func (b *blocks) also(store string) {
 	b.stores = append(b.stores, store)
 }
 
-// add returns the message's sequence.
-func (b *blocks) add(stored time.Time, subject, header string, data []byte) uint64 {
+func (b *blocks) add(stored time.Time, subject, header string, data []byte) {
 	const framing, hasHeader = 4 + 8 + 8 + 2 + 4 + 8, 1 << 31
 	size := framing + len(subject) + len(header) + len(data)
 	if len(b.block)+size > blockSize {
@@ -70,30 +81,25 @@ func (b *blocks) add(stored time.Time, subject, header string, data []byte) uint
 	summed([]byte(header))
 	summed(data)
 	b.block = b.sum.Sum(b.block)
-	return b.seq
 }
 
 func (b *blocks) seal(compression server.StoreCompression) {
-	block, stores, name := b.block, b.stores, fmt.Sprintf("%d.blk", b.index)
+	block := b.block
 	if b.block = nil; block == nil {
 		return
 	}
-	b.sealing.Go(func() error {
-		if compression != server.NoCompression {
-			info := server.CompressionInfo{Algorithm: compression, OriginalSize: uint64(len(block))}
-			block = append(info.MarshalMetadata(), must(compression.Compress(block))...)
-		}
-		for _, store := range stores {
-			if err := os.WriteFile(filepath.Join(b.folder(store), name), block, 0o600); err != nil {
-				return err
-			}
-		}
-		return nil
-	})
+	if compression != server.NoCompression {
+		info := server.CompressionInfo{Algorithm: compression, OriginalSize: uint64(len(block))}
+		block = append(info.MarshalMetadata(), must(compression.Compress(block))...)
+	}
+	for _, store := range b.stores {
+		check(os.WriteFile(filepath.Join(b.folder(store), fmt.Sprintf("%d.blk", b.index)), block, 0o600))
+	}
 }
 
 // close leaves the last block as a server does, open for more.
 func (b *blocks) close() {
+	close(b.queue)
+	b.writer.Wait()
 	b.seal(server.NoCompression)
-	check(b.sealing.Wait())
 }

@@ -54,21 +54,17 @@ func TestHistory(t *testing.T) {
 		began, cut, interval := now.Add(-30*day), now.Add(-3*day), 30*day/time.Duration(min(200*nodes, 1_000_000))
 		p := newPast(nodes)
 		month, days := newStore(t, began, now), newStore(t, began, now)
-		p.records.sealing.SetLimit(2)
-		p.decisions.sealing.SetLimit(2)
-		p.decisions.also(month.Dir)
-		p.records.also(month.Dir)
+		p.also(month.Dir)
 		p.sync(began)
 		p.live(began, cut, interval)
-		older := p.decisions.seq
-		p.decisions.also(days.Dir)
-		p.records.also(days.Dir)
+		older := p.seq
+		p.also(days.Dir)
 		p.live(cut, now, interval)
 		p.records.close()
 		p.decisions.close()
-		month.index(t, p.decisions.seq)
-		days.index(t, p.decisions.seq-older)
-		t.Logf("made %d decisions in %s", p.decisions.seq, time.Since(now).Round(time.Second))
+		month.index(t, p.seq)
+		days.index(t, p.seq-older)
+		t.Logf("made %d decisions in %s", p.seq, time.Since(now).Round(time.Second))
 
 		s := samples{}
 		run := func(name string, cmd *exec.Cmd) string {
@@ -94,7 +90,7 @@ func TestHistory(t *testing.T) {
 			fleet := ask("fleet --at", month, fleetAt(time.Hour)...)
 			same("fleet", fleet, ask("fleet --at, 3 days stored", days, fleetAt(time.Hour)...))
 			for _, answer := range []string{fleet, ask("fleet --at 15 days ago", month, fleetAt(15*day)...)} {
-				if got := strings.Count(answer, string(schemas.TypeDecision)); got != nodes {
+				if got := strings.Count(answer, `"verdict":`); got != nodes {
 					t.Fatalf("fleet lists %d nodes of %d", got, nodes)
 				}
 			}

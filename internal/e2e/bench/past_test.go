@@ -37,6 +37,8 @@ type past struct {
 	// quietest holds the nodes by the time of their last record.
 	quietest list.List
 	joined   int
+	// seq is the last sequence of both streams.
+	seq uint64
 	// left is the last node to have been removed.
 	left string
 }
@@ -46,15 +48,15 @@ type pastNode struct {
 	decision *schemas.Decision
 	at       time.Time
 	place    *list.Element
-	// These are the heads of its two chains.
-	id                     string
-	recordSeq, decisionSeq uint64
+	// id and seq are those of its last record.
+	id  string
+	seq uint64
 }
 
 func newPast(nodes int) *past {
 	return &past{
 		fleet: newFleet(nodes), rules: must(classify.Compile(schemas.Rules{})), rng: rand.New(rand.NewPCG(*seed, 1<<41)),
-		records: &blocks{stream: schemas.StreamNodes}, decisions: &blocks{stream: schemas.StreamDecisions},
+		records: newBlocks(schemas.StreamNodes), decisions: newBlocks(schemas.StreamDecisions),
 	}
 }
 
@@ -79,7 +81,7 @@ func (p *past) live(since, until time.Time, interval time.Duration) {
 		n := p.nodes[p.rng.IntN(size*4/5)]
 		object := *n.object
 		object.Labels = maps.Clone(object.Labels)
-		object.Labels["rollout"] = "r" + strconv.FormatUint(p.decisions.seq, 10)
+		object.Labels["rollout"] = "r" + strconv.FormatUint(p.seq, 10)
 		p.record(at, n, object, schemas.Observation{Change: schemas.Updated})
 	}
 }
@@ -118,14 +120,26 @@ func (p *past) record(at time.Time, n *pastNode, object schemas.Node, o schemas.
 	}
 	record := schemas.NewRecord(o, at)
 	record.PreviousID = n.id
-	n.recordSeq = p.records.add(at.Add(moment), o.Subject(), fmt.Sprintf(expect, n.recordSeq, o.Subject()), must(trail.Encode(record)))
-	origin := schemas.Origin{OriginID: record.ID, OriginSeq: n.recordSeq, OriginTime: at.Add(moment)}
+	p.seq++
+	origin := schemas.Origin{OriginID: record.ID, OriginSeq: p.seq, OriginTime: at.Add(moment)}
 	decision := schemas.NewDecision(p.rules.Decide(&o, at, n.decision), at, origin)
 	if n.id != "" {
 		decision.PreviousID = n.id + "-d"
 	}
-	chain := schemas.TypeDecision.Subject(pastCluster, object.Name) + ".*"
-	n.decisionSeq = p.decisions.add(at.Add(2*moment), decision.Data.Subject(), fmt.Sprintf(expect, n.decisionSeq, chain), must(trail.Encode(decision)))
-	n.object, n.decision, n.at, n.id = &object, &decision.Data, at, record.ID
+	head, chain := n.seq, schemas.TypeDecision.Subject(pastCluster, object.Name)+".*"
+	p.records.queue <- func() {
+		p.records.add(at.Add(moment), o.Subject(), fmt.Sprintf(expect, head, o.Subject()), must(trail.Encode(record)))
+	}
+	p.decisions.queue <- func() {
+		p.decisions.add(at.Add(2*moment), decision.Data.Subject(), fmt.Sprintf(expect, head, chain), must(trail.Encode(decision)))
+	}
+	n.object, n.decision, n.at, n.id, n.seq = &object, &decision.Data, at, record.ID, p.seq
 	p.quietest.MoveToBack(n.place)
+}
+
+// also gives a store the records from now on.
+func (p *past) also(store string) {
+	for _, b := range []*blocks{p.records, p.decisions} {
+		b.queue <- func() { b.also(store) }
+	}
 }
