@@ -18,6 +18,7 @@ import (
 
 // copyStore copies JetStream's folder, and lifts the age limits in the copy: a
 // server drops what is too old as it starts, before it can be told otherwise.
+// Links would be quicker, but a server that finds a bad record truncates its file in place, even a sealed one.
 func copyStore(ctx context.Context, from, to string) error {
 	from, to = filepath.Join(from, server.JetStreamStoreDir), filepath.Join(to, server.JetStreamStoreDir)
 	if err := os.CopyFS(to, cancellable{os.DirFS(from), ctx}); err != nil {
