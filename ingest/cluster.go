@@ -4,6 +4,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"sync/atomic"
 	"time"
 
 	"go.uber.org/zap"
@@ -103,6 +104,7 @@ type seenNode struct {
 
 func (c *Cluster) nodeInformer(v *view) informer[seenNode] {
 	nodes := c.client.Core.Nodes()
+	var listed atomic.Bool
 	return informer[seenNode]{
 		example: &corev1.Node{},
 		list: func(ctx context.Context, opts metav1.ListOptions) (runtime.Object, error) {
@@ -111,11 +113,18 @@ func (c *Cluster) nodeInformer(v *view) informer[seenNode] {
 		watch: nodes.Watch,
 		trim: func(object runtime.Object) seenNode {
 			node := object.(*corev1.Node)
-			return seenNode{managers: trim.FieldManagersOf(node.ManagedFields), Node: trim.Node(node)}
+			var managers trim.FieldManagers
+			if listed.Load() { // A list tells nothing of who changed what, and holds all nodes at once.
+				managers = trim.FieldManagersOf(node.ManagedFields)
+			}
+			return seenNode{trim.Share(trim.Node(node)), managers}
 		},
-		// Another cluster's nodes must never be taken for ours.
-		prepare: c.verify,
+		prepare: func(ctx context.Context) error {
+			listed.Store(false)
+			return c.verify(ctx) // Another cluster's nodes must never be taken for ours.
+		},
 		listed: func(list []seenNode) {
+			listed.Store(true)
 			nodes := make([]*schemas.Node, len(list))
 			for i, seen := range list {
 				nodes[i] = seen.Node

@@ -21,6 +21,8 @@ type heads struct {
 	read uint64
 	// retention is the stream's age limit at the last refresh. Anyone may change it.
 	retention atomic.Int64
+	// viewed returns the view's state of a node, if it has one.
+	viewed func(name string) *schemas.Node
 	// found is given each head that refresh reads, and returns the one to keep.
 	found func(context.Context, nodeHead) (nodeHead, error)
 
@@ -30,8 +32,8 @@ type heads struct {
 	tooLarge map[string]*schemas.Node
 }
 
-func newHeads(t *trail.Trail, cluster string, found func(context.Context, nodeHead) (nodeHead, error)) *heads {
-	return &heads{trail: t, cluster: cluster, found: found, byName: map[string]nodeHead{}, tooLarge: map[string]*schemas.Node{}}
+func newHeads(t *trail.Trail, cluster string, viewed func(string) *schemas.Node, found func(context.Context, nodeHead) (nodeHead, error)) *heads {
+	return &heads{trail: t, cluster: cluster, viewed: viewed, found: found, byName: map[string]nodeHead{}, tooLarge: map[string]*schemas.Node{}}
 }
 
 func (h *heads) get(name string) nodeHead {
@@ -129,7 +131,7 @@ func (h *heads) refresh(ctx context.Context) error {
 		}
 		// An append that is under way may be overwritten with an older head, which the next refresh mends.
 		if head.Last != nil && h.get(head.Last.Data.Node).Seq < head.Seq {
-			h.put(head.Last.Data.Node, head, nil)
+			h.put(head.Last.Data.Node, head, h.viewed(head.Last.Data.Node))
 		}
 	}
 	h.read = stream.State.LastSeq

@@ -28,7 +28,7 @@ const (
 	// promptResume is how soon a watch must be resumed to count as unbroken.
 	promptResume = 2 * time.Second
 	// pageSize keeps the LIST fallback's memory near that of a streamed list.
-	pageSize = 250
+	pageSize = 100
 )
 
 var (

@@ -29,9 +29,9 @@ type recorder struct {
 	orphansFound bool
 }
 
-func newRecorder(ctx context.Context, t *term) (*recorder, error) {
+func newRecorder(ctx, fed context.Context, t *term) (*recorder, error) {
 	r := &recorder{term: t}
-	r.heads = newHeads(t.trail, t.opts.Cluster, r.takeUp)
+	r.heads = newHeads(t.trail, t.opts.Cluster, t.view.node, r.takeUp)
 	synced, err := claim(ctx, t.trail, t.owner(t.caughtUp.Load() != nil))
 	if err != nil {
 		return nil, err
@@ -46,6 +46,14 @@ func newRecorder(ctx context.Context, t *term) (*recorder, error) {
 	}
 	if t.startSeq == nil {
 		t.startSeq = &stream.State.LastSeq
+	}
+	// Heads that are read after the list share its states at once, and are never all in memory twice.
+	if t.opts.Source.claim().Source == schemas.SourceCluster {
+		select {
+		case <-t.view.listed:
+		case <-fed.Done():
+		case <-ctx.Done():
+		}
 	}
 	if err := r.heads.refresh(ctx); err != nil {
 		return nil, err

@@ -20,7 +20,7 @@ const (
 	// stalledAfter is how long sightings may wait before ingest is not ready.
 	stalledAfter = time.Minute
 	// width is how many nodes are written at once.
-	width = 128
+	width = 64
 )
 
 // term is one turn at recording. Its view outlasts NATS outages; all that it
@@ -60,7 +60,7 @@ func (t *term) run(stop context.Context) error {
 
 // session records until the feed has ended and all of it is stored.
 func (t *term) session(ctx, fed context.Context) error {
-	r, err := newRecorder(ctx, t)
+	r, err := newRecorder(ctx, fed, t)
 	if err != nil {
 		return err
 	}

@@ -28,6 +28,8 @@ type view struct {
 	queue   *trail.Lanes[sighting]
 	// unsettled is notified when the trail should be reconciled without delay.
 	unsettled task.Signal
+	// listed is closed by the first list of a cluster.
+	listed chan struct{}
 
 	// mu is held while queueing, so that a node's sightings are in the order of its states.
 	mu    sync.Mutex
@@ -56,7 +58,7 @@ func (v *view) advance(at time.Time) time.Time {
 }
 
 func newView(policy *latest[Policy], m *metrics) *view {
-	return &view{policy: policy, metrics: m, queue: trail.NewLanes[sighting](), unsettled: task.NewSignal(), nodes: map[string]*schemas.Node{}, dossier: newDossier()}
+	return &view{policy: policy, metrics: m, queue: trail.NewLanes[sighting](), unsettled: task.NewSignal(), listed: make(chan struct{}), nodes: map[string]*schemas.Node{}, dossier: newDossier()}
 }
 
 // see takes one state of a node.
@@ -119,7 +121,10 @@ func (v *view) replace(nodes []*schemas.Node) {
 			v.take(sighting{name: name, at: at})
 		}
 	}
-	v.complete = true
+	if !v.complete {
+		v.complete = true
+		close(v.listed)
+	}
 	v.watchFrom(at)
 }
 
@@ -163,6 +168,12 @@ func (v *view) span() (_ trail.Span, watching bool) {
 // inTouch is false too if a cluster has given no sign for long, as when a list hangs.
 func (v *view) inTouch() bool {
 	return v.watching && (!v.complete || time.Since(v.watched.Until) < 4*probeEvery)
+}
+
+func (v *view) node(name string) *schemas.Node {
+	v.mu.Lock()
+	defer v.mu.Unlock()
+	return v.nodes[name]
 }
 
 func (v *view) len() int {

@@ -33,6 +33,8 @@ are picked up. Without --leader-elect, nothing is written to the cluster.`,
 			if err := role.prepare(cmd); err != nil {
 				return err
 			}
+			// Ingest holds every node, and after its first list has little to do.
+			defaultGOGC(35)
 			return flags.run(cmd, &role)
 		},
 	}

@@ -1,8 +1,8 @@
 package bench
 
 import (
+	"bytes"
 	"fmt"
-	"io/fs"
 	"os"
 	"path/filepath"
 	"strconv"
@@ -67,13 +67,19 @@ func (b backlog) lastDecision() []byte {
 	return must(b.decisions().GetLastMsgForSubject(b.Context(), schemas.TypeDecision.Under())).Data
 }
 
-func (b backlog) diskBytes() (total int64) {
-	check(filepath.WalkDir(b.server.Servers[0].Dir, func(_ string, entry fs.DirEntry, err error) error {
-		if err == nil && entry.Type().IsRegular() {
-			total += must(entry.Info()).Size()
+// diskPerChange leaves out each stream's newest block of up to 8 MB, which is compressed only when it is full.
+func (b backlog) diskPerChange() (total float64) {
+	for _, name := range []string{schemas.StreamNodes, schemas.StreamDecisions} {
+		var all, newest float64
+		for _, block := range must(filepath.Glob(filepath.Join(b.server.Servers[0].Dir, "jetstream", "*", "streams", name, "msgs", "*.blk"))) {
+			content := must(os.ReadFile(block))
+			if all += float64(len(content)); !bytes.HasPrefix(content, []byte("cmp")) {
+				newest += float64(len(content))
+			}
 		}
-		return err
-	}))
+		state := must(b.js.Stream(b.Context(), name)).CachedInfo().State
+		total += (all - newest) / (float64(state.Bytes) - newest) * float64(state.Bytes) / float64(state.Msgs)
+	}
 	return total
 }
 
@@ -130,7 +136,7 @@ func TestWorker(t *testing.T) {
 		}
 		for round := range *rounds {
 			if measure(one, "one worker", one.worker); round == 0 {
-				s.add("disk for each change", float64(one.diskBytes())/float64(one.changes))
+				s.add("disk for each change", one.diskPerChange())
 				s.add("the raw Node", float64(len(fleet.text(0, 0, 0))))
 			}
 			ours := len(one.lastDecision())

@@ -90,7 +90,7 @@ func TestKubernetesFaults(t *testing.T) {
 func TestServerWithoutStreamedLists(t *testing.T) {
 	t.Parallel()
 	w := newWorld(t, setup{names: 2000, apiFlags: []string{"--feature-gates=WatchList=false"}})
-	w.whileStopped(func() { w.traffic.burst(t.Context(), 700) }, "ingest") // More than two pages.
+	w.whileStopped(func() { w.traffic.burst(t.Context(), 700) }, "ingest") // Several pages.
 	before := w.settle()
 	w.churn()
 	if n := inferredSince(w.settle(), before); n > 0 {
