@@ -48,7 +48,7 @@ func (h *heads) put(name string, head nodeHead, viewed *schemas.Node) {
 	if stored := living(head.Record()); stored != nil {
 		record := *head.Last.Record
 		record.Data.Changes = nil
-		if same(stored, viewed, nil) {
+		if same(stored, viewed, nil) && !older(viewed, stored) {
 			record.Data.Object = viewed
 		}
 		head.Last = &trail.Stored[schemas.Observation]{Record: &record, Seq: head.Last.Seq}

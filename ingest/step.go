@@ -124,7 +124,12 @@ func doubtful(last *nodeRecord, s sighting) bool {
 		return living(last) != nil
 	}
 	stored := last.Data.Object
-	order, _ := resourceversion.CompareResourceVersion(s.node.ResourceVersion, stored.ResourceVersion)
 	revived := living(last) == nil && !s.deleted && stored.UID == s.node.UID && stored.UID != ""
-	return order < 0 || revived
+	return older(s.node, stored) || revived
+}
+
+// older is false if either state has no resource version.
+func older(a, b *schemas.Node) bool {
+	order, _ := resourceversion.CompareResourceVersion(a.ResourceVersion, b.ResourceVersion)
+	return order < 0
 }
