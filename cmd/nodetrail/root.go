@@ -29,25 +29,19 @@ NODETRAIL_METRICS_ADDR.`,
 		},
 	}
 	root.SetFlagErrorFunc(func(_ *cobra.Command, err error) error { return usageError{err} })
-	root.AddCommand(
-		newRun(),
-		newIngest(),
-		newWorker(),
-		newSink(),
-		newStatus(),
-		newVersion(),
-		newClassify(),
-		newBudget(),
-		newReplay(),
-		newFleet(),
-		newDiff(),
-		newExplain(),
-		newExport(),
-		newReport(),
-		newTail(),
-		newOutputs(),
-		newSubscribers(),
-	)
+	cobra.EnableCommandSorting = false
+	group := func(title string, commands ...*cobra.Command) {
+		root.AddGroup(&cobra.Group{ID: title, Title: title + ":"})
+		for _, cmd := range commands {
+			cmd.GroupID = title
+			root.AddCommand(cmd)
+		}
+	}
+	group("Ask a cluster or a file", newClassify(), newBudget())
+	group("Record", newRun(), newIngest(), newWorker(), newSink())
+	group("Follow", newTail(), newStatus(), newOutputs(), newSubscribers())
+	group("Look back", newReplay(), newFleet(), newDiff(), newExplain(), newExport(), newReport())
+	root.AddCommand(newVersion())
 	checkUsage(root)
 	return root
 }

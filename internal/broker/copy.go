@@ -9,11 +9,15 @@ import (
 	"io/fs"
 	"os"
 	"path/filepath"
+	"strconv"
+	"strings"
+	"time"
 
 	"github.com/go-json-experiment/json"
 	"github.com/go-json-experiment/json/jsontext"
 	"github.com/minio/highwayhash"
 	"github.com/nats-io/nats-server/v2/server"
+	"github.com/nats-io/nats.go/jetstream"
 )
 
 // copyStore copies JetStream's folder, and lifts the age limits in the copy: a
@@ -46,6 +50,18 @@ func (c cancellable) Open(name string) (fs.File, error) {
 	return c.FS.Open(name)
 }
 
+// liftedAge and the limit, in nanoseconds, are the description of a stream in a copy.
+const liftedAge = "a copy, without max_age "
+
+// Retention is a stream's age limit, or that of the stream that it is a copy of. It is 0 for none.
+func Retention(config jetstream.StreamConfig) time.Duration {
+	if digits, copied := strings.CutPrefix(config.Description, liftedAge); copied {
+		age, _ := strconv.ParseInt(digits, 10, 64)
+		return time.Duration(age)
+	}
+	return config.MaxAge
+}
+
 // liftAgeLimit rewrites a stream's stored configuration, and the checksum that the server wants beside it.
 func liftAgeLimit(stream string) error {
 	meta, err := os.ReadFile(filepath.Join(stream, server.JetStreamMetaFile))
@@ -56,7 +72,10 @@ func liftAgeLimit(stream string) error {
 	if err := json.Unmarshal(meta, &config); err != nil {
 		return err
 	}
-	delete(config, "max_age")
+	if age, limited := config["max_age"]; limited {
+		config["description"], _ = json.Marshal(liftedAge + string(age)) // A string always encodes.
+		delete(config, "max_age")
+	}
 	if meta, err = json.Marshal(config); err != nil {
 		return err
 	}

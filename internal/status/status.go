@@ -10,6 +10,7 @@ import (
 
 	"github.com/nats-io/nats.go/jetstream"
 
+	"github.com/nodetrail/nodetrail/internal/broker"
 	"github.com/nodetrail/nodetrail/internal/trail"
 	"github.com/nodetrail/nodetrail/schemas"
 	"github.com/nodetrail/nodetrail/sink/output"
@@ -133,7 +134,7 @@ func Read(ctx context.Context, t *trail.Trail) (s Status, err error) {
 func describeStream(info *jetstream.StreamInfo) Stream {
 	s := Stream{
 		Name: info.Config.Name, Messages: info.State.Msgs, Bytes: info.State.Bytes,
-		RetentionSeconds: int64(info.Config.MaxAge / time.Second), Replicas: info.Config.Replicas, Current: 1,
+		RetentionSeconds: int64(broker.Retention(info.Config) / time.Second), Replicas: info.Config.Replicas, Current: 1,
 	}
 	if s.Messages > 0 {
 		s.Oldest = info.State.FirstTime.UTC()
