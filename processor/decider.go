@@ -8,6 +8,7 @@ import (
 
 	lru "github.com/hashicorp/golang-lru/v2"
 
+	"github.com/nodetrail/nodetrail/internal/task"
 	"github.com/nodetrail/nodetrail/internal/trail"
 	"github.com/nodetrail/nodetrail/processor/classify"
 	"github.com/nodetrail/nodetrail/schemas"
@@ -83,7 +84,7 @@ func (d *decider) ensure(ctx context.Context, subject string, record *nodeRecord
 		return nil // Chains only grow, so even a stale cache is right about this.
 	}
 	if record.PreviousID != "" && (!cached || !follows(at.head, record)) {
-		if at.head = lean(decisions.Guess(ctx)); covers(at.head, record) {
+		if at.head = awaitTurn(ctx, decisions, record); covers(at.head, record) {
 			return nil
 		}
 	}
@@ -98,6 +99,21 @@ func (d *decider) ensure(ctx context.Context, subject string, record *nodeRecord
 		d.positions.Add(subject, at)
 	}
 	return err
+}
+
+// awaitTurn reads the head until it is record's turn, or past it. The records
+// before are most likely in another worker's hands, and racing for them would
+// waste the work of one. It gives up once the head has stood still for a while.
+func awaitTurn(ctx context.Context, decisions trail.Chain[schemas.Decision], record *nodeRecord) decisionHead {
+	pauses := [...]time.Duration{2 * time.Millisecond, 16 * time.Millisecond, 128 * time.Millisecond}
+	head := lean(decisions.Guess(ctx))
+	for i := 0; i < len(pauses) && !follows(head, record) && !covers(head, record) && task.Sleep(ctx, pauses[i]) == nil; i++ {
+		before := head.Seq
+		if head = lean(decisions.Guess(ctx)); head.Seq > before {
+			i = 0
+		}
+	}
+	return head
 }
 
 // follows reports whether record is the very next one to decide.
