@@ -55,8 +55,8 @@ func (f *roleFlags) run(cmd *cobra.Command) error {
 	// Dying of a closed pipe would leave a temporary store behind.
 	signal.Ignore(syscall.SIGPIPE)
 	err := app.Run(cmd.Context(), f.Options)
-	if errors.Is(err, syscall.EPIPE) {
-		return errReported
+	if failure, ok := errors.AsType[*os.PathError](err); ok && errors.Is(failure, syscall.EPIPE) {
+		return errReported // The reader, such as head, has had enough.
 	}
 	return err
 }

@@ -118,7 +118,7 @@ func verify(ctx context.Context, js jetstream.JetStream) error {
 // unreachable includes a proxy or load balancer with nothing behind it, which accepts and then hangs up or hangs.
 func unreachable(err error) bool {
 	if op, ok := errors.AsType[*net.OpError](err); ok && !errors.Is(err, nats.ErrTLS) {
-		return op.Op == "dial" || op.Op == "read"
+		return op.Op == "dial" || op.Op == "read" || op.Op == "write"
 	}
 	return errors.Is(err, io.EOF) || errors.Is(err, nats.ErrNoServers) || errors.As(err, new(*net.DNSError))
 }
