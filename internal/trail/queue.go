@@ -16,7 +16,7 @@ const Workers = "workers"
 
 const (
 	// queueWidth is how many nodes one worker handles at once.
-	queueWidth = 128
+	queueWidth = 384
 	// queuePrefetch is small enough that a burst spreads over the workers.
 	queuePrefetch = 256
 )
@@ -63,7 +63,7 @@ func (q *Queue) Run(ctx, stop context.Context, handle func(context.Context, Deli
 	return task.While(ctx, func(ctx context.Context) error {
 		err := pull(ctx, stop, q.consumer, func(d Delivery) error {
 			lanes.Push(d.Subject, d)
-			return lanes.Wait(ctx, 2*queueWidth)
+			return lanes.Wait(ctx, queueWidth+queueWidth/2)
 		}, jetstream.PullMaxMessages(queuePrefetch))
 		if err != nil {
 			return err

@@ -40,6 +40,7 @@ func TestFiles(t *testing.T) {
 }
 
 func TestBudgetWindows(t *testing.T) {
+	rig.Binary(t)
 	var manifests strings.Builder
 	zones := []string{"UTC", "Europe/Berlin", "America/New_York", "Asia/Seoul", "Australia/Lord_Howe"}
 	for pool := range 100 {

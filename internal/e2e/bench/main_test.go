@@ -51,6 +51,7 @@ func baseline(t *testing.T, name string, args ...string) *exec.Cmd {
 }
 
 func eachSize(t *testing.T, f func(t *testing.T, nodes int)) {
+	rig.Binary(t) // Building it is no part of any time.
 	for text := range strings.SplitSeq(*sizes, ",") {
 		t.Run(text, func(t *testing.T) { f(t, must(strconv.Atoi(text))) })
 	}
