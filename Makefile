@@ -11,7 +11,7 @@ VERSION ?= $(shell git describe --tags --always --dirty 2>/dev/null || echo dev)
 PLATFORMS ?= linux/amd64 linux/arm64 darwin/amd64 darwin/arm64
 DIST ?= dist
 
-.PHONY: build run test e2e faults bench chart-test browser-test dist lint
+.PHONY: build run test e2e faults bench chart-test browser-test dist linter lint
 
 build: ## Build bin/nodetrail.
 	go build -o bin/nodetrail ./cmd/nodetrail
@@ -40,6 +40,9 @@ bench: ## Time the binary against its baselines. ARGS takes -nodes, -rounds, -be
 browser-test: ## Check the report's script and test its page. Needs Node.js and Chromium too.
 	npx --yes --package typescript@7.1.2 tsc -p internal/report/web
 	cd internal/e2e && go test -count=1 -v ./browser
+
+linter:
+	$(GOLANGCI_LINT) version
 
 lint:
 	go vet ./...

@@ -5,17 +5,17 @@ import (
 	"os"
 	"os/exec"
 	"path/filepath"
-	"runtime"
 	"runtime/debug"
 	"slices"
+	"strings"
 	"sync"
 	"testing"
 )
 
-// Root is the checkout's directory.
+// Root is the checkout's directory. Tests run in their package's.
 func Root() string {
-	_, file, _, _ := runtime.Caller(0)
-	return filepath.Join(filepath.Dir(file), "..", "..", "..")
+	dir, _ := os.Getwd()
+	return dir[:max(0, strings.LastIndex(dir, filepath.Join("/internal", "e2e")))]
 }
 
 // Binary builds nodetrail once, with the race detector if the test has it, and returns its path.
