@@ -6,6 +6,7 @@ import (
 	"errors"
 	"time"
 
+	"github.com/nats-io/nats.go"
 	"github.com/nats-io/nats.go/jetstream"
 
 	"github.com/nodetrail/nodetrail/internal/task"
@@ -54,7 +55,7 @@ func pull(ctx, stop context.Context, consumer jetstream.Consumer, receive func(D
 	defer messages.Stop()
 	defer context.AfterFunc(stop, messages.Drain)()
 	for {
-		msg, err := messages.Next(jetstream.NextContext(ctx))
+		msg, err := next(ctx, messages)
 		switch {
 		case ctx.Err() != nil:
 			return context.Cause(ctx)
@@ -71,6 +72,18 @@ func pull(ctx, stop context.Context, consumer jetstream.Consumer, receive func(D
 			return err
 		}
 	}
+}
+
+// next works around a race in nats.go, which asks for more only as Next is entered,
+// and not if its last request still seems to be under way. If the goroutine that
+// sent that has not run since, Next would wait for seconds, so it is entered again.
+func next(ctx context.Context, messages jetstream.MessagesContext) (jetstream.Msg, error) {
+	for _, wait := range [...]time.Duration{10 * time.Millisecond, 200 * time.Millisecond} {
+		if msg, err := messages.Next(jetstream.NextMaxWait(wait)); !errors.Is(err, nats.ErrTimeout) {
+			return msg, err
+		}
+	}
+	return messages.Next(jetstream.NextContext(ctx))
 }
 
 func consumerInfo(ctx context.Context, consumer jetstream.Consumer) (*jetstream.ConsumerInfo, error) {

@@ -51,7 +51,7 @@ func TestCluster(t *testing.T) {
 				await(t, "the informer", func() bool { return p.Stdout() != "" })
 				s.add("informer's sync"+suffix, time.Since(began).Seconds())
 				s.add("informer's memory"+suffix, megabytes(p.PeakRSS()))
-				p.Stop()
+				p.Kill()
 				t.Run(fmt.Sprint("turn", round, suffix), func(t *testing.T) { coldStart(t, cluster, nodes, env, s, suffix) })
 			}
 		}
